@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/limits"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 )
 
 // AuditReport says what [Seckiller.Audit] found. With no Differences, all is well.
@@ -23,7 +23,7 @@ type AuditReport struct {
 // Difference is one finding of an audit.
 type Difference struct {
 	// Kind is one of:
-	//   - "sale": the sale is missing, damaged or being restored
+	//   - "sale": the sale is missing, deleted, damaged or being restored
 	//   - "totals": the sale is oversold, or its counts are not the sums of its orders
 	//   - "buyer": a user is over every limit that Redis knows the sale to have had, or their entry
 	//     disagrees with their orders
@@ -46,12 +46,12 @@ type Difference struct {
 // Orders that are still queued are no finding. For an exact result, pause the sale and drain it first.
 //
 // A saved order of another sale, or with an ID that this library did not make, is [ErrInvalid]. Audit
-// uses about 25 bytes of memory for each order, more for those that Redis lacks, and 100 for each quota
-// name. It reports its progress as Restore does.
+// uses about 25 bytes of memory for each order, more for those that Redis lacks, and 100 for each user and
+// quota name. It reports its progress as Restore does.
 func (s *Seckiller) Audit(ctx context.Context, saleID string, saved iter.Seq2[Order, error]) (AuditReport, error) {
 	event := Event{Op: "Audit", SaleID: saleID}
-	return call(ctx, s, lifecycle.Operations, &event, func() (AuditReport, error) {
-		if err := limits.SaleID(saleID); err != nil {
+	return call(ctx, s, run.Operations, &event, func() (AuditReport, error) {
+		if err := model.CheckSaleID(saleID); err != nil {
 			return AuditReport{}, err
 		}
 		found, err := s.newJob(ctx, event, saved).Audit(ctx)

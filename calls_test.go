@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/testenv/expect"
-	"github.com/seckill/seckill/internal/testenv/world"
+	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/world"
 )
 
 // everyCall returns a call of each method but Close, by name. The sale is "tea".

@@ -3,18 +3,16 @@ package seckill
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
-	"github.com/seckill/seckill/internal/batch"
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/limits"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
 // Confirm records the payment of a Pending order. An overdue order expires instead, unless the call
-// has [AllowLate].
+// has [AllowLate]. From a payment's webhook, give it [PaidWith].
 //
 // Confirm, Cancel and Refund are safe to repeat: the change that led to an order's present state
 // succeeds again. Any other that the state does not allow returns [ErrOrderState], together with
@@ -40,11 +38,10 @@ func (s *Seckiller) Refund(ctx context.Context, id OrderID, opts ...ChangeOption
 // state returns [ErrOrderState] with the order as it stands.
 //
 // Compute until from the order's CreatedAt: "now plus ten minutes" lets a buyer hold a unit for ever.
-// The first extension raises the order's partition to storage format 2, which release 1 refuses.
 func (s *Seckiller) Extend(ctx context.Context, id OrderID, until time.Time, opts ...ChangeOption) (Order, error) {
-	invalid := limits.Time("until", until)
+	invalid := model.CheckTime("until", until)
 	if until.IsZero() {
-		invalid = errs.Invalidf("until is the zero time")
+		invalid = model.Invalidf("until is the zero time")
 	}
 	return s.changeOrder(ctx, "Extend", store.Change{Action: store.Extend, Until: until}, id, opts, invalid)
 }
@@ -60,42 +57,44 @@ func (s *Seckiller) changeOrder(ctx context.Context, op string, change store.Cha
 		}
 		return Order{}, invalid
 	}
-	return call(ctx, s, lifecycle.Payments, event, func() (Order, error) {
-		ctx, cancel := context.WithTimeout(ctx, s.timeout+batch.Grace) // one bound for both trips
-		defer cancel()
-		// A script must declare the keys of the order's sale, and only the order can name that.
-		order, err := s.readOrder(ctx, format.ID(id), func(p *partition) *blockBatcher { return p.blocksToChange })
-		if err != nil {
-			return Order{}, err
-		}
-		if config.owner != nil && *config.owner != order.UserID {
+	return call(ctx, s, run.Payments, event, func() (Order, error) {
+		if change.ID = model.ID(id); !change.ID.Possible() {
 			return Order{}, ErrOrderNotFound
 		}
-		change.Action, change.SaleID, change.UserID, change.Tick = config.vary(change.Action), order.SaleID, order.UserID, order.ID.Tick()
-		p := s.partitionFor(order.SaleID)
-		result, err := p.changes.Do(ctx, change)
+		result, err := s.partitionOfShard(change.ID.Shard()).changes.Do(ctx, config.apply(change))
 		if err != nil {
 			return Order{}, err
 		}
-		order, err = result.Apply(order)
-		if result.Shortage != "" {
-			err = newQuotaError(result.Shortage)
+		if result.Event == "" {
+			return Order{}, result.Code.Err()
+		}
+		order, err := model.DecodeOrder(result.Event)
+		if err != nil {
+			return Order{}, model.Unknown(err)
 		}
 		event.SaleID, event.UserID = order.SaleID, order.UserID
-		p.rememberChange(order, result.Count, config.noRestock)
-		return publicOrder(order), p.watcher.Explain(ctx, change.SaleID, err)
+		if result.Code == store.OrderState {
+			return publicOrder(order), fmt.Errorf("%w: it is %s", ErrOrderState, order.State)
+		}
+		return publicOrder(order), refusalError(result.Code, result.Detail)
 	})
 }
 
-// vary returns the form of an action that the options ask for.
-func (c changeConfig) vary(action store.Action) store.Action {
-	switch {
-	case action == store.Confirm && c.allowLate:
-		return store.ConfirmLate
-	case action == store.Cancel && c.noRestock:
-		return store.CancelOff
-	case action == store.Refund && c.noRestock:
-		return store.RefundOff
+// apply returns the form of a change that the options ask for.
+func (c changeConfig) apply(change store.Change) store.Change {
+	if c.owner != nil {
+		change.Owner = *c.owner
 	}
-	return action
+	if c.paymentID != nil {
+		change.PaymentID = *c.paymentID
+	}
+	switch {
+	case change.Action == store.Confirm && c.allowLate:
+		change.Action = store.ConfirmLate
+	case change.Action == store.Cancel && c.noRestock:
+		change.Action = store.CancelOff
+	case change.Action == store.Refund && c.noRestock:
+		change.Action = store.RefundOff
+	}
+	return change
 }

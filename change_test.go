@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/testenv/expect"
-	"github.com/seckill/seckill/internal/testenv/world"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/world"
 )
 
 func TestOrderIsHeldPaidAndRefunded(t *testing.T) {
@@ -213,7 +213,7 @@ func TestChangeNamesAnUnknownFormatThoughTheBlockIsUnreadable(t *testing.T) {
 	s.MustDrain()
 	partition := w.Redis.Partition("tea")
 	w.Redis.Do("HSET", partition+"meta", "format", "3")
-	w.Redis.Do("HSET", partition+"blocks", format.ID(held.ID).Tick().String(), "a block of a later release")
+	w.Redis.Do("HSET", partition+"blocks", model.ID(held.ID).Tick().String(), "a block of a later release")
 
 	_, err := s.Confirm(ctx, held.ID)
 

@@ -9,7 +9,7 @@
 //	                        Redis stream ─ worker ─▶ OrderSink
 //
 // Any number of instances, each a [Seckiller], may share a Redis, whose clock decides windows, deadlines
-// and IDs. Sales are spread over 16 partitions, each with a queue of its own. "The host" is your program.
+// and IDs. If it forgets writes, as in a failover, the instances put them back. "The host" is your program.
 //
 // # Beyond first come, first served
 //
@@ -18,7 +18,7 @@
 //   - [Within] adds quotas to a purchase: sizes, tiers, or one for each phone.
 //   - With [Sale].Line, users [Seckiller.Join] a draw that anyone can check, and then a waitlist.
 //   - [Seckiller.UpdateSale] restocks, pauses and edits a running sale.
-//   - [WithRecovery] rebuilds the sales when Redis forgets writes, as in a failover.
+//   - [Seckiller.Import] takes over a sale that other code has been selling.
 //
 // # Errors
 //

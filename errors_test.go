@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/testenv/expect"
-	"github.com/seckill/seckill/internal/testenv/world"
+	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/world"
 )
 
 func TestErrorCodesAreStable(t *testing.T) {

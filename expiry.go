@@ -1,48 +1,51 @@
 package seckill
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"sync/atomic"
-	"time"
 
-	"github.com/seckill/seckill/internal/lifecycle"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
-)
-
-const (
-	patrolInterval = time.Second
-	upkeepInterval = time.Minute
 )
 
 // ExpireDue expires every Pending order that is overdue now, and returns how many this call expired.
 // Every instance does so by itself about once a second, so this is mainly for tests.
 func (s *Seckiller) ExpireDue(ctx context.Context) (int, error) {
-	return call(ctx, s, lifecycle.Operations, &Event{Op: "ExpireDue"}, func() (int, error) {
+	return call(ctx, s, run.Operations, &Event{Op: "ExpireDue"}, func() (int, error) {
+		defer s.refusals.Forget("") // the instance's own sweep may have come first, and not yet have its reply
 		var total atomic.Int64
 		err := s.eachPartition(func(p *partition) error {
-			expired, err := p.store.NewSweeper().Sweep(ctx)
-			s.refusals.Forget(p.index) // the patrol may have swept first, and not yet have its reply
-			total.Add(expired)
+			swept, err := p.store.Sweep(ctx, func() bool { return true })
+			total.Add(int64(swept.Expired))
 			return err
 		})
 		return int(total.Load()), err
 	})
 }
 
-// patrol does a partition's regular work until Close. It never waits for the sink.
-func (s *Seckiller) patrol(p *partition) {
-	ctx := s.scope.Open
-	sweeper := p.store.NewSweeper()
-	cursor, lastUpkeep := store.FirstCursor, p.store.Now()
-	for lifecycle.Pause(ctx, patrolInterval) {
-		_, err := sweeper.Sweep(ctx)
-		now := p.store.Now() // receipts grow old by Redis's clock
-		if err == nil && (cursor != store.FirstCursor || now.Sub(lastUpkeep).Abs() > upkeepInterval) {
-			cursor, err = p.store.Maintain(ctx, cursor)
-			lastUpkeep = now
-		}
-		if err != nil && ctx.Err() == nil {
-			s.log.Warn("seckill: cannot look for overdue orders", err)
-		}
+// doWhatIsDue expires a partition's overdue holds, serves its lines, and finishes deletions that were cut short. It
+// never waits for the sink. Close waits for the first share of each, and ends the rest.
+func (s *Seckiller) doWhatIsDue(p store.Partition) {
+	ctx, isOpen := s.scope.Alive, func() bool { return s.scope.Open.Err() == nil }
+	swept, err := p.Sweep(ctx, isOpen)
+	// The lines take turns, so that a long one does not hold up the others.
+	for lines, isFirst := swept.Lines, true; len(lines) > 0 && (isFirst || isOpen()); isFirst = false {
+		lines = slices.DeleteFunc(lines, func(saleID string) bool {
+			_, more, failure := p.Serve(ctx, saleID)
+			// A sale that is gone has no line, and one that is stopped is served afterwards.
+			if !errors.Is(failure, ErrSaleNotFound) && !errors.Is(failure, ErrSaleBusy) {
+				err = cmp.Or(err, failure)
+			}
+			return !more
+		})
+	}
+	for _, saleID := range swept.Deletions {
+		err = cmp.Or(err, p.Purge(s.scope.Open, saleID))
+	}
+	if err != nil && isOpen() {
+		s.log.Warn("seckill: cannot expire orders or serve lines", err)
 	}
 }

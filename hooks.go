@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/guard"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 )
 
 // Hooks are called for metrics and tracing. Any may be nil. They run concurrently, on the path of
@@ -25,7 +25,7 @@ type Hooks struct {
 	OnSave func(e Event)
 	// OnPark runs after an order has been parked.
 	OnPark func(p ParkedOrder)
-	// OnProgress runs after each page of a "Restore" or an "Audit". Size is the number of orders
+	// OnProgress runs after each page of a "Restore", an "Import" or an "Audit". Size is the number of orders
 	// gone through so far, counted once for each place in which they were found.
 	OnProgress func(ctx context.Context, e Event)
 	// OnLoss runs when Redis has forgotten writes, and as recovery from that goes on.
@@ -66,9 +66,9 @@ func (s *Seckiller) reportSave(size int, took time.Duration, err error) {
 	}
 }
 
-func (s *Seckiller) reportParked(parked format.ParkedOrder) {
+func (s *Seckiller) reportParked(parked model.ParkedOrder) {
 	s.log.Sometimes(slog.LevelError, "seckill: parked an order",
-		slog.String("order", parked.Name), slog.String("sale", parked.Order.SaleID), slog.String("reason", parked.Reason))
+		slog.String("order", parked.Order.ID.String()), slog.String("sale", parked.Order.SaleID), slog.String("reason", parked.Reason))
 	if s.hooks.OnPark != nil {
 		s.runHook(func() { s.hooks.OnPark(publicParked(parked)) })
 	}
@@ -97,4 +97,4 @@ func (s *Seckiller) runHook(hook func()) {
 	})
 }
 
-func (s *Seckiller) guard(name string) guard.Guard { return guard.Guard{Name: name, Log: s.log} }
+func (s *Seckiller) guard(name string) run.Guard { return run.Guard{Name: name, Log: s.log} }

@@ -4,8 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
+	"github.com/seckill/seckill/internal/model"
 )
 
 // OrderID identifies an order among all those under one key prefix. Its upper 32 bits are the
@@ -14,25 +13,22 @@ import (
 // when one comes from a user.
 type OrderID int64
 
-// newOrderID joins the parts of an ID. Its bits, from the top:
+// An ID's bits, from the top:
 //
-//	0 | 31 seconds | 20 microseconds | 8 partition | 4 index in the block
+//	0 | 31 seconds | 20 microseconds | 8 shard | 4 index in the block
 //	  └─────────── tick ─────────────┘
 //
-// A block is up to 16 orders that one run of seckill.lua made in one sale, and a tick is its name. The
-// script gives each block a higher tick than the partition's last, and never one behind Redis's
-// clock. So IDs are unique with no counter for each order, and an ID says where its order is stored.
-// Lua's numbers hold a tick but not a whole ID, which is why Go does the joining.
-func newOrderID(tick format.Tick, partition, index int) OrderID {
-	return OrderID(format.NewID(tick, partition, index))
-}
+// A block is up to 16 orders that one run of seckill.lua made in one sale. The script gives each block a higher tick than
+// the partition's last, and never one behind Redis's clock. The shard is a hash of the sale's ID, and picks the partition.
+// So IDs are unique with no counter for each order, and an ID says where its order is stored. Lua's numbers hold a tick
+// but not a whole ID, so Go joins the parts, in [model.NewID].
 
 // ParseOrderID reads the form that [OrderID.String] writes: a positive decimal number without sign,
 // spaces or leading zeros. Anything else is [ErrInvalid].
 func ParseOrderID(text string) (OrderID, error) {
 	n, err := strconv.ParseUint(text, 10, 63)
 	if err != nil || text[0] == '0' {
-		return 0, errs.Invalidf("order ID %.40q is not a positive decimal number of up to 63 bits", text)
+		return 0, model.Invalidf("order ID %.40q is not a positive decimal number of up to 63 bits", text)
 	}
 	return OrderID(n), nil
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/testenv/expect"
-	"github.com/seckill/seckill/internal/testenv/world"
+	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/world"
 )
 
 var idEpoch = time.Date(2022, 1, 1, 0, 0, 0, 0, time.UTC)

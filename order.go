@@ -3,14 +3,12 @@ package seckill
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"slices"
 	"time"
 
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/limits"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
@@ -21,7 +19,7 @@ type State string
 const (
 	Pending   State = "pending"   // held until paid or overdue
 	Expired   State = "expired"   // not paid in time
-	Cancelled State = "cancelled" // given up before payment
+	Cancelled State = "cancelled" // given up before payment, or closed after a payment that came too late
 	Confirmed State = "confirmed" // paid, or needing no payment
 	Refunded  State = "refunded"  // given back after confirmation
 )
@@ -48,6 +46,13 @@ type Order struct {
 
 	// SaleStock is the sale's total at UpdatedAt: a sink's bound against overselling.
 	SaleStock int64 `json:"sale_stock"`
+
+	// PaymentID is the payment that confirmed the order, if [PaidWith] named it.
+	PaymentID string `json:"payment_id,omitzero"`
+	// WrittenOff means that the order was cancelled or refunded with [NoRestock].
+	WrittenOff bool `json:"written_off,omitzero"`
+	// Imported means that other code made the order; see [Seckiller.Import].
+	Imported bool `json:"imported,omitzero"`
 }
 
 // Supersedes reports whether a sink that has saved should replace it with o: whether o's State comes
@@ -56,15 +61,16 @@ type Order struct {
 // same number, and the paid one must win.
 func (o Order) Supersedes(saved Order) bool { return internalOrder(o).Supersedes(internalOrder(saved)) }
 
-func publicOrder(o format.Order) Order {
+func publicOrder(o model.Order) Order {
 	return Order{
 		ID: OrderID(o.ID), SaleID: o.SaleID, UserID: o.UserID, Quantity: o.Quantity, State: State(o.State),
 		CreatedAt: o.CreatedAt, UpdatedAt: o.UpdatedAt, ExpiresAt: o.ExpiresAt,
 		IdempotencyKey: o.Key, Metadata: o.Metadata, Quotas: Quotas{o.Quotas}, SaleStock: o.SaleStock,
+		PaymentID: o.PaymentID, WrittenOff: o.WrittenOff, Imported: o.Imported,
 	}
 }
 
-func publicOrders(orders []format.Order) []Order {
+func publicOrders(orders []model.Order) []Order {
 	public := slices.Grow([]Order(nil), len(orders))
 	for _, order := range orders {
 		public = append(public, publicOrder(order))
@@ -72,14 +78,29 @@ func publicOrders(orders []format.Order) []Order {
 	return public
 }
 
-func internalOrder(o Order) format.Order {
-	return format.Order{
-		Purchase: format.Purchase{
+func internalOrder(o Order) model.Order {
+	return model.Order{
+		Purchase: model.Purchase{
 			SaleID: o.SaleID, UserID: o.UserID, Quantity: o.Quantity,
 			Key: o.IdempotencyKey, Metadata: o.Metadata, Quotas: o.Quotas.packed.Filled(o.Quantity),
 		},
-		ID: format.ID(o.ID), State: format.State(o.State),
+		ID: model.ID(o.ID), State: model.State(o.State),
 		CreatedAt: o.CreatedAt, UpdatedAt: o.UpdatedAt, ExpiresAt: o.ExpiresAt, SaleStock: o.SaleStock,
+		PaymentID: o.PaymentID, WrittenOff: o.WrittenOff, Imported: o.Imported,
+	}
+}
+
+// internalOrders converts the host's orders as they come. It is nil for nil.
+func internalOrders(orders iter.Seq2[Order, error]) iter.Seq2[model.Order, error] {
+	if orders == nil {
+		return nil
+	}
+	return func(yield func(model.Order, error) bool) {
+		for order, err := range orders {
+			if !yield(internalOrder(order), err) {
+				return
+			}
+		}
 	}
 }
 
@@ -87,67 +108,56 @@ func internalOrder(o Order) format.Order {
 // deleted. An overdue order reads as Pending until something expires it.
 func (s *Seckiller) Order(ctx context.Context, id OrderID) (Order, error) {
 	event := &Event{Op: "Order", OrderID: id}
-	return call(ctx, s, lifecycle.Lookups, event, func() (Order, error) {
-		order, err := s.readOrder(ctx, format.ID(id), func(p *partition) *blockBatcher { return p.blocks })
+	return call(ctx, s, run.Lookups, event, func() (Order, error) {
+		if !model.ID(id).Possible() {
+			return Order{}, ErrOrderNotFound
+		}
+		found, err := s.partitionOfShard(model.ID(id).Shard()).orders.Do(ctx, model.ID(id))
+		if err != nil {
+			return Order{}, err
+		}
+		order, err := found.Decode(model.ID(id))
+		if err != nil {
+			return Order{}, err
+		}
 		event.UserID = order.UserID
-		return publicOrder(order), err
+		return publicOrder(order), nil
 	})
-}
-
-// readStoredOrder reads an order through the batcher that it picks from the order's partition.
-func (s *Seckiller) readStoredOrder(ctx context.Context, id format.ID, pick func(*partition) *blockBatcher) (format.Order, error) {
-	if !id.Possible() {
-		return format.Order{}, ErrOrderNotFound
-	}
-	block, err := pick(s.partitions[id.Partition()]).Do(ctx, id.Tick())
-	if err != nil {
-		return format.Order{}, err
-	}
-	return block.Order(id)
 }
 
 // UserOrders returns a user's orders in a sale, in every state, oldest first.
 func (s *Seckiller) UserOrders(ctx context.Context, saleID, userID string) ([]Order, error) {
-	return call(ctx, s, lifecycle.Lookups, &Event{Op: "UserOrders", SaleID: saleID, UserID: userID}, func() ([]Order, error) {
-		if err := cmp.Or(limits.SaleID(saleID), limits.UserID(userID)); err != nil {
+	return call(ctx, s, run.Lookups, &Event{Op: "UserOrders", SaleID: saleID, UserID: userID}, func() ([]Order, error) {
+		if err := cmp.Or(model.CheckSaleID(saleID), model.CheckUserID(userID)); err != nil {
 			return nil, err
 		}
 		found, err := s.partitionFor(saleID).userOrders.Do(ctx, store.SaleUser{SaleID: saleID, UserID: userID})
 		if err != nil {
 			return nil, err
 		}
-		orders, err := found.Decode()
-		return publicOrders(orders), s.partitionFor(saleID).watcher.Explain(ctx, saleID, err)
+		orders, err := found.Decode(userID)
+		return publicOrders(orders), err
 	})
 }
 
 // Orders walks over a sale's orders, in every state and in no particular order, a page at a time.
-// It is no snapshot: an order made during the walk may be left out. An error ends the walk.
+// It gives each order that the sale had as it began once, or ends with an error, as it does if Redis fails over meanwhile.
+// It is no snapshot: each order is as it was when its page was read.
 func (s *Seckiller) Orders(ctx context.Context, saleID string) iter.Seq2[Order, error] {
-	checkSale := func() error {
-		_, err := s.readSale(ctx, saleID)
-		return err
-	}
 	return walk(ctx, s, func(emit func(Order, error) error) error {
-		if err := checkSale(); err != nil {
+		if err := model.CheckSaleID(saleID); err != nil {
 			return err
 		}
-		err := s.partitionFor(saleID).store.EachBuyer(ctx, saleID, func(buyers []store.Buyer) error {
-			for _, buyer := range buyers {
-				if !buyer.Whole() {
-					return cmp.Or(checkSale(), fmt.Errorf("%w: orders of user %q are missing", ErrSaleDamaged, buyer.UserID))
-				}
-				for _, order := range buyer.Orders {
-					if err := emit(publicOrder(order), nil); err != nil {
-						return err
-					}
-				}
-			}
-			return nil
-		})
+		p, err := s.partitionFor(saleID).store.Steady(ctx)
 		if err != nil {
 			return err
 		}
-		return checkSale() // a scan of a key that has gone ends as if it were complete
+		sale, err := p.ReadSale(ctx, saleID)
+		if err = cmp.Or(err, sale.Code.Err()); err != nil {
+			return err
+		}
+		return p.EachOrder(ctx, sale, func(page []model.Order) error {
+			return emitEach(emit, page, publicOrder)
+		})
 	})
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/testenv/expect"
-	"github.com/seckill/seckill/internal/testenv/world"
+	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/world"
 )
 
 var statesInOrder = []seckill.State{seckill.Pending, seckill.Expired, seckill.Cancelled, seckill.Confirmed, seckill.Refunded}

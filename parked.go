@@ -2,13 +2,16 @@ package seckill
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"time"
 
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
+	"github.com/seckill/seckill/internal/store"
 )
 
 // ParkedOrder is an order that the sink refused. It stays parked until the sink has saved it or a
@@ -25,7 +28,7 @@ type ParkedOrder struct {
 	Damaged []byte `json:"damaged,omitempty"`
 }
 
-func publicParked(p format.ParkedOrder) ParkedOrder {
+func publicParked(p model.ParkedOrder) ParkedOrder {
 	return ParkedOrder{Order: publicOrder(p.Order), Reason: p.Reason, Permanent: p.Permanent, ParkedAt: p.At, Damaged: p.Damaged}
 }
 
@@ -34,14 +37,7 @@ func publicParked(p format.ParkedOrder) ParkedOrder {
 func (s *Seckiller) ParkedOrders(ctx context.Context) iter.Seq2[ParkedOrder, error] {
 	return walk(ctx, s, func(emit func(ParkedOrder, error) error) error {
 		return s.inTurn(func(p *partition) error {
-			return p.store.EachParked(ctx, func(page []format.ParkedOrder) error {
-				for _, parked := range page {
-					if err := emit(publicParked(parked), nil); err != nil {
-						return err
-					}
-				}
-				return nil
-			})
+			return p.store.EachParked(ctx, func(page []model.ParkedOrder) error { return emitEach(emit, page, publicParked) })
 		})
 	})
 }
@@ -50,19 +46,37 @@ func (s *Seckiller) ParkedOrders(ctx context.Context) iter.Seq2[ParkedOrder, err
 // returns how many it moved. Follow it with [Seckiller.Drain] to learn how they fared. Their SaleStock
 // is raised to the sale's present total, so that a restock makes room for them in the sink.
 func (s *Seckiller) RetryParked(ctx context.Context, ids ...OrderID) (int, error) {
-	sorted := slices.Sorted(slices.Values(ids))
-	wanted := func(id format.ID) bool {
-		_, found := slices.BinarySearch(sorted, OrderID(id))
-		return found || len(ids) == 0
-	}
-	return call(ctx, s, lifecycle.Operations, &Event{Op: "RetryParked"}, func() (total int, err error) {
+	return call(ctx, s, run.Operations, &Event{Op: "RetryParked"}, func() (total int, err error) {
 		err = s.inTurn(func(p *partition) error {
-			moved, err := p.store.Requeue(ctx, wanted)
-			total += moved
-			return err
+			requeue := func(page []model.ParkedOrder) error {
+				moved, err := p.store.Requeue(ctx, page)
+				total += moved
+				return err
+			}
+			if len(ids) == 0 {
+				return p.store.EachParked(ctx, requeue)
+			}
+			return store.InPages(s.idsIn(p, ids), func(page []model.ID) error {
+				parked, err := p.store.FindParked(ctx, page)
+				if err != nil {
+					return err
+				}
+				return requeue(parked)
+			})
 		})
 		return total, err
 	})
+}
+
+// idsIn returns the distinct IDs that a partition's orders may have, sorted.
+func (s *Seckiller) idsIn(p *partition, ids []OrderID) (own []model.ID) {
+	for _, id := range ids {
+		if id := model.ID(id); id.Possible() && s.partitionOfShard(id.Shard()) == p {
+			own = append(own, id)
+		}
+	}
+	slices.Sort(own)
+	return slices.Compact(own)
 }
 
 // DiscardParked gives up delivering an entry that [Seckiller.ParkedOrders] returned, such as a damaged
@@ -73,34 +87,30 @@ func (s *Seckiller) RetryParked(ctx context.Context, ids ...OrderID) (int, error
 // it, and [Seckiller.Restore] queues it again. [Seckiller.DeleteSale] no longer waits for it.
 func (s *Seckiller) DiscardParked(ctx context.Context, seen ParkedOrder) (discarded bool, err error) {
 	event := &Event{Op: "DiscardParked", SaleID: seen.Order.SaleID, UserID: seen.Order.UserID, OrderID: seen.Order.ID}
-	return call(ctx, s, lifecycle.Operations, event, func() (bool, error) {
-		p, entry, err := s.findParked(ctx, seen)
-		if p == nil {
-			return false, err
-		}
-		return p.store.Discard(ctx, entry)
-	})
-}
-
-// findParked looks in every partition, since a damaged entry names no sale. It returns a nil partition
-// if the entry is in none that it can read.
-func (s *Seckiller) findParked(ctx context.Context, seen ParkedOrder) (home *partition, entry format.Field, err error) {
-	isSeen := func(p format.ParkedOrder) bool {
-		return p.Reason == seen.Reason && p.Permanent == seen.Permanent && bytes.Equal(p.Damaged, seen.Damaged) &&
-			publicOrder(p.Order) == seen.Order
-	}
-	err = s.inTurn(func(p *partition) error {
-		return p.store.EachParked(ctx, func(page []format.ParkedOrder) error {
-			i := slices.IndexFunc(page, isSeen)
-			if i < 0 {
-				return nil
+	return call(ctx, s, run.Operations, event, func() (bool, error) {
+		err := s.inTurn(func(p *partition) error {
+			discardIfSeen := func(page []model.ParkedOrder) (err error) {
+				i := slices.IndexFunc(page, func(entry model.ParkedOrder) bool {
+					return entry.Reason == seen.Reason && entry.Permanent == seen.Permanent && bytes.Equal(entry.Damaged, seen.Damaged) &&
+						publicOrder(entry.Order) == seen.Order
+				})
+				if i < 0 {
+					return nil
+				}
+				discarded, err = p.store.DiscardParked(ctx, page[i])
+				return cmp.Or(err, errLoopEnded)
 			}
-			home, entry = p, page[i].Field
-			return errLoopEnded
+			if seen.Damaged != nil { // which names no order, and so no partition
+				return p.store.EachParked(ctx, discardIfSeen)
+			}
+			return store.InPages(s.idsIn(p, []OrderID{seen.Order.ID}), func(ids []model.ID) error {
+				parked, err := p.store.FindParked(ctx, ids)
+				return cmp.Or(err, discardIfSeen(parked))
+			})
 		})
+		if errors.Is(err, errLoopEnded) {
+			err = nil
+		}
+		return discarded, err
 	})
-	if home != nil {
-		return home, entry, nil
-	}
-	return nil, format.Field{}, err
 }

@@ -5,67 +5,56 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/seckill/seckill/internal/batch"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/link"
-	"github.com/seckill/seckill/internal/recovery"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
-// partition is an instance's side of a sixteenth of the sales: their keys, which share a cluster slot
-// and a queue, and the calls that are on their way there.
+// partition is an instance's side of a group of sales that share their keys and a queue: the calls that are on their
+// way there, and the work that it does there by itself.
 type partition struct {
-	index   int
-	store   store.Partition
-	watcher *recovery.Watcher
-	queued  chan struct{} // tells the worker that the queue may have entries
+	store store.Partition
 
-	purchases      *batch.Batcher[format.Purchase, verdict]
-	changes        *batch.Batcher[store.Change, store.ChangeResult]
-	blocks         *blockBatcher
-	blocksToChange *blockBatcher // apart, so that payments never wait behind lookups
-	userOrders     *batch.Batcher[store.SaleUser, store.UserOrders]
-	statuses       *batch.Batcher[string, store.Sale]
-	quotaCounts    *batch.Batcher[store.QuotaNames, *store.QuotaCounts]
-	line           partitionLines
+	purchases             *batch.Batcher[model.Purchase, store.Verdict]
+	changes               *batch.Batcher[store.Change, store.Changed]
+	orders                *batch.Batcher[model.ID, store.FoundOrder]
+	userOrders            *batch.Batcher[store.SaleUser, store.UserOrders]
+	statuses              *batch.Batcher[string, store.Sale]
+	quotaCounts           *batch.Batcher[store.QuotaNames, *store.QuotaCounts]
+	joins, leaves, places *batch.Batcher[model.Purchase, store.Standing]
+
+	sweeping, retrying run.Task
 }
 
-type blockBatcher = batch.Batcher[format.Tick, store.Block]
+func (s *Seckiller) newPartition(stored store.Partition, batches *batch.Group) *partition {
+	p := &partition{store: stored}
+	alive, away := s.scope.Alive, stored.Away
+	p.purchases = batch.Writes(batches, "buy", away, func(deadline time.Time, purchases []model.Purchase) ([]store.Verdict, error) {
+		return s.decidePurchases(stored, deadline, purchases)
+	})
+	p.changes = batch.Writes(batches, "change", away, sender(alive, stored, store.Partition.ChangeOrders))
+	p.joins = batch.Writes(batches, "join", away, sender(alive, stored, store.Partition.Join))
+	p.leaves = batch.Writes(batches, "leave", away, sender(alive, stored, store.Partition.LeaveLines))
+	p.places = batch.Reads(batches, "place", away, sender(alive, stored, store.Partition.ReadPlaces))
+	p.orders = batch.Reads(batches, "order", away, sender(alive, stored, store.Partition.ReadOrders))
+	p.userOrders = batch.Reads(batches, "user_orders", away, sender(alive, stored, store.Partition.ReadUserOrders))
+	p.statuses = batch.Reads(batches, "status", away, sender(alive, stored, store.Partition.ReadSales))
+	p.quotaCounts = batch.Reads(batches, "quota_used", away, sender(alive, stored, store.Partition.ReadQuotas))
 
-func (s *Seckiller) newPartition(index int, links *link.Config, batches *batch.Group) *partition {
-	p := &partition{index: index, queued: make(chan struct{}, 1)}
-	p.store = store.New(links, format.NewKeyspace(s.keyPrefix, index), store.Events{
-		Queued:   p.wakeWorker,
-		Reopened: func() { s.refusals.Forget(index) },
-		LineDue:  p.line.server.Wake,
-		KeysLost: func(names []string) {
-			s.log.Sometimes(slog.LevelError, "seckill: Redis has lost keys; without WithRecovery, audit the sales against the saved orders",
-				slog.String("keys", strings.Join(names, " ")))
-		},
-	})
-	p.watcher, p.store = s.recovery.Watch(index, p.store, func() { s.refusals.Forget(index) })
+	p.purchases.Postponed = func(v store.Verdict) bool { return v.Code.AsksAgain() }
+	p.changes.Postponed = func(c store.Changed) bool { return c.Code.AsksAgain() }
+	p.userOrders.Postponed = func(u store.UserOrders) bool { return u.Code.AsksAgain() }
+	p.quotaCounts.Postponed = func(q *store.QuotaCounts) bool { return q.Code.AsksAgain() }
+	p.joins.Postponed = func(s store.Standing) bool { return s.Code.AsksAgain() }
+	p.places.Postponed = p.joins.Postponed
 
-	p.purchases = batch.Writes(batches, "buy", p.store.Away, func(deadline time.Time, purchases []format.Purchase) ([]verdict, error) {
-		return s.decidePurchases(p, deadline, purchases)
-	})
-	alive := s.scope.Alive
-	p.changes = batch.Writes(batches, "change", p.store.Away, sender(alive, p.store, store.Partition.ChangeOrders))
-	p.blocks = batch.Reads(batches, "order", p.store.Away, sender(alive, p.store, store.Partition.LookUpBlocks))
-	p.blocksToChange = batch.Reads(batches, "order", p.store.Away, sender(alive, p.store, store.Partition.FetchBlocks))
-	p.userOrders = batch.Reads(batches, "user_orders", p.store.Away, sender(alive, p.store, store.Partition.ReadUserOrders))
-	p.statuses = batch.Reads(batches, "status", p.store.Away, func(deadline time.Time, ids []string) ([]store.Sale, error) {
-		return p.readSales(alive, deadline, ids)
-	})
-	p.quotaCounts = batch.Reads(batches, "quota_used", p.store.Away, sender(alive, p.store, store.Partition.ReadQuotaCounts))
-	p.purchases.Postponed, p.userOrders.Postponed = verdict.postponed, store.UserOrders.Postponed
-	s.setUpLines(p, batches)
+	p.sweeping = run.Task{Group: &s.scope.Goroutines, Work: func() { s.doWhatIsDue(stored) }}
+	p.retrying = run.Task{Group: &s.scope.Goroutines, Work: s.newRetries(stored)}
 	return p
 }
 
@@ -76,35 +65,35 @@ func sender[Q, A any](ctx context.Context, p store.Partition, method func(store.
 	}
 }
 
-func (p *partition) backlogged() bool {
-	return p.purchases.Backlogged() || p.statuses.Backlogged() || p.userOrders.Backlogged() ||
-		p.line.joins.Backlogged() || p.line.leaves.Backlogged() || p.line.places.Backlogged()
-}
-
-func (p *partition) wakeWorker() { lifecycle.Signal(p.queued) }
-
-// waitForWork waits to be woken. Soon after a page it also looks by itself, since other instances
-// may well be selling, and the patrol would notice that only once a second.
-func (p *partition) waitForWork(ctx context.Context, idle time.Duration) {
-	var lookAgain <-chan time.Time
-	if idle < patrolInterval {
-		lookAgain = time.After(idle)
+// onLook starts the work that a heartbeat has found, which other instances may have left.
+func (s *Seckiller) onLook(index int, look store.Look) {
+	if !s.started.Load() {
+		return
 	}
-	select {
-	case <-p.queued:
-	case <-lookAgain:
-	case <-ctx.Done():
+	p := s.partitions[index]
+	if look.IsDue {
+		p.sweeping.Wake()
+	}
+	if look.IsQueued {
+		run.Signal(p.store.Queued())
+	}
+	if look.IsParked && s.sink != nil {
+		p.retrying.Wake()
 	}
 }
 
 func (s *Seckiller) partitionFor(saleID string) *partition {
-	return s.partitions[format.PartitionOf(saleID)]
+	return s.partitionOfShard(model.ShardOf(saleID))
+}
+
+func (s *Seckiller) partitionOfShard(shard int) *partition {
+	return s.partitions[shard%len(s.partitions)]
 }
 
 // eachPartition runs work on all partitions at once, and returns the first one's error. If only some
 // fail, as when one node of a cluster is down, the error names them.
 func (s *Seckiller) eachPartition(work func(*partition) error) error {
-	var failures [format.Partitions]error
+	failures := make([]error, len(s.partitions))
 	var running sync.WaitGroup
 	for i, p := range s.partitions {
 		running.Go(func() { failures[i] = work(p) })
@@ -117,7 +106,7 @@ func (s *Seckiller) eachPartition(work func(*partition) error) error {
 			failed = append(failed, s.partitions[i].store.Name())
 		}
 	}
-	first := cmp.Or(failures[:]...)
+	first := cmp.Or(failures...)
 	if first == nil || len(failed) == len(s.partitions) {
 		return first
 	}
@@ -138,34 +127,4 @@ func (s *Seckiller) inTurn(work func(*partition) error) (passedOver error) {
 		passedOver = cmp.Or(passedOver, err)
 	}
 	return passedOver
-}
-
-// prepareRedis loads seckill.lua, and makes each partition's keys. One that is damaged or out of reach
-// does not keep the others from selling.
-func (s *Seckiller) prepareRedis(ctx context.Context, links *link.Config) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	unusable := links.VisitNodes(ctx, purchaseScript.Script, s.log)
-	var answered atomic.Bool
-	var fatal [format.Partitions]error
-	err := s.eachPartition(func(p *partition) error {
-		err := p.store.Prepare(ctx)
-		switch {
-		case err == nil || errors.Is(err, ErrSaleDamaged):
-			answered.Store(true)
-		case !errors.Is(err, context.DeadlineExceeded):
-			fatal[p.index] = err
-		}
-		return err
-	})
-	if !answered.Load() {
-		return err
-	}
-	if err := cmp.Or(unusable(), cmp.Or(fatal[:]...)); err != nil {
-		return err
-	}
-	if err != nil {
-		s.log.Warn("seckill: a partition is unusable", err)
-	}
-	return nil
 }

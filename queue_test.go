@@ -12,9 +12,9 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/testenv"
-	"github.com/seckill/seckill/internal/testenv/expect"
-	"github.com/seckill/seckill/internal/testenv/world"
+	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
+	"github.com/seckill/seckill/internal/testing/world"
 )
 
 func TestSinkGetsASalesEventsInOrder(t *testing.T) {

@@ -8,57 +8,55 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/limits"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
 // Quota is a named limit within one sale, such as a size, a tier of tickets, or one for each phone.
-// It needs no setting up: Redis counts the units that orders hold under each name that is used.
+// Sizes and tiers belong in the [Sale]. Any other name needs no setting up: Redis counts the units that
+// orders hold under each name that is used.
 type Quota struct {
 	// Name is 1 to 128 bytes of UTF-8 without NUL, such as "size:42" or "phone:13800000000".
 	Name string `json:"name"`
-	// Max is the most units that orders may hold under the name, from 0 to 10^12. It is the host's
-	// figure at each call, so raising it restocks the quota.
+	// Max is the most units that orders may hold under the name, from 0 to 10^12. In [Within] it is ignored if
+	// the sale owns the name. Otherwise that of the latest Buy or Join is the limit, also for those who wait.
 	Max int64 `json:"max"`
-	// Units is how many this order takes. 0 means its Quantity.
+	// Units is how many an order takes, where 0 means its Quantity. In a [SaleStatus], it is how many all orders hold.
 	Units int `json:"units"`
 }
 
 // Within makes a purchase take units from up to 16 quotas as well as from the sale: from all of them,
 // or from none and with a [*QuotaError]. They come back when the order stops holding its units.
 // Several Within options add up, and a name given twice is [ErrInvalid].
-//
-// The first order with a quota raises its partition to storage format 2, which release 1 refuses.
 func Within(quotas ...Quota) BuyOption {
 	own := internalQuotas(quotas)
 	return func(p purchase) purchase {
 		if p.quotas == nil {
 			p.quotas = own
-		} else {
+		} else if len(p.quotas) <= model.MaxQuotas { // or else there are enough to be refused
 			p.quotas = slices.Concat(p.quotas, own)
 		}
 		return p
 	}
 }
 
-func internalQuotas(quotas []Quota) []format.Quota {
-	converted := make([]format.Quota, len(quotas))
+func internalQuotas(quotas []Quota) []model.Quota {
+	quotas = quotas[:min(len(quotas), model.MaxSaleQuotas+1)] // enough to be refused
+	converted := make([]model.Quota, len(quotas))
 	for i, quota := range quotas {
-		converted[i] = format.Quota(quota)
+		converted[i] = model.Quota(quota)
 	}
 	return converted
 }
 
-// Quotas is the quotas of an order, sorted by name. It is comparable, its zero value has none, and in
+// Quotas is the quotas of an order or of a sale, sorted by name. It is comparable, its zero value has none, and in
 // JSON it is an array of [Quota].
-type Quotas struct{ packed format.Quotas }
+type Quotas struct{ packed model.Quotas }
 
-// NewQuotas is for a sink that gives its saved orders back, as for [Seckiller.Restore], which is also
-// what checks them.
-func NewQuotas(quotas ...Quota) Quotas { return Quotas{format.PackQuotas(internalQuotas(quotas), 0)} }
+// NewQuotas is for a [Sale], and for a sink that gives its saved orders back. The call that is given
+// them checks them.
+func NewQuotas(quotas ...Quota) Quotas { return Quotas{model.PackQuotas(internalQuotas(quotas), 0)} }
 
 // All yields the quotas in the order of their names' bytes.
 func (q Quotas) All() iter.Seq[Quota] {
@@ -104,7 +102,7 @@ func (q *Quotas) UnmarshalBinary(data []byte) error { return q.UnmarshalJSON(dat
 // QuotaError is [ErrQuotaExceeded], with the quota that had no room: the first by name, if several had none.
 type QuotaError struct {
 	Name string
-	// Left is how many units the quota could still give, under the Max that the order came with.
+	// Left is how many units the quota could still give.
 	Left int64
 }
 
@@ -114,15 +112,10 @@ func (e *QuotaError) Error() string { return fmt.Sprintf("%v: %d left", ErrQuota
 // Unwrap returns [ErrQuotaExceeded].
 func (e *QuotaError) Unwrap() error { return ErrQuotaExceeded }
 
-func newQuotaError(shortage string) error {
-	name, left := format.DecodeShortage(shortage)
-	return &QuotaError{Name: name, Left: left}
-}
-
 // QuotaUsed returns how many units a sale's orders hold under each of up to 256 names, all at one moment.
 // A name that nobody has used has 0. Like [Seckiller.Status], it is cheap enough for every page view.
 func (s *Seckiller) QuotaUsed(ctx context.Context, saleID string, names ...string) (map[string]int64, error) {
-	return call(ctx, s, lifecycle.Lookups, &Event{Op: "QuotaUsed", SaleID: saleID}, func() (map[string]int64, error) {
+	return call(ctx, s, run.Lookups, &Event{Op: "QuotaUsed", SaleID: saleID}, func() (map[string]int64, error) {
 		if err := checkQuotaNames(saleID, names); err != nil {
 			return nil, err
 		}
@@ -131,19 +124,29 @@ func (s *Seckiller) QuotaUsed(ctx context.Context, saleID string, names ...strin
 		if err != nil {
 			return nil, err
 		}
-		used, err := counts.Decode(names)
-		return used, s.partitionFor(saleID).watcher.Explain(ctx, saleID, err)
+		if counts.Code != store.OK {
+			return nil, counts.Code.Err()
+		}
+		used := make(map[string]int64, len(names))
+		for _, name := range names {
+			count, err := counts.Of(name)
+			if err != nil {
+				return nil, err
+			}
+			used[name] = count.Used
+		}
+		return used, nil
 	})
 }
 
 func checkQuotaNames(saleID string, names []string) error {
-	if len(names) > limits.MaxQuotasRead {
-		return errs.Invalidf("there are %d quota names, and the limit is %d", len(names), limits.MaxQuotasRead)
+	if len(names) > model.MaxSaleQuotas {
+		return model.Invalidf("there are %d quota names, and the limit is %d", len(names), model.MaxSaleQuotas)
 	}
 	for _, name := range names {
-		if err := limits.QuotaName(name); err != nil {
+		if err := model.CheckQuotaName(name); err != nil {
 			return err
 		}
 	}
-	return limits.SaleID(saleID)
+	return model.CheckSaleID(saleID)
 }

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/testenv/expect"
-	"github.com/seckill/seckill/internal/testenv/world"
+	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/world"
 )
 
 type used = map[string]int64

@@ -2,18 +2,17 @@ package seckill
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"log/slog"
-	"time"
+	"math"
 
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/guard"
+	"github.com/seckill/seckill/internal/model"
 	"github.com/seckill/seckill/internal/recovery"
-	"github.com/seckill/seckill/internal/store"
+	"github.com/seckill/seckill/internal/run"
 )
 
-// OrderSource gives back the orders that the sink has saved. A *sqlsink.Sink is one.
+// OrderSource gives back the orders that the sink has saved, so that recovery can rebuild a sale which Redis has
+// lost. A sink that is one too is used so with no option. A *sqlsink.Sink is one.
 type OrderSource interface {
 	// Orders walks over a sale's saved orders, in any order, and yields none for an unknown sale. It must
 	// have all that the sink had accepted when it began, so read the database's primary. It is called
@@ -21,133 +20,128 @@ type OrderSource interface {
 	Orders(ctx context.Context, saleID string) iter.Seq2[Order, error]
 }
 
-// WithRecovery puts sales right when Redis forgets writes, as after a failover, a restart from a snapshot,
-// a wipe or an eviction. Give it to every instance. Without it, a loss is only reported: see [Loss].
-//
-// The instance keeps the orders and changes that it has most recently answered, in about 32 MiB, and the
-// settings of the sales that it serves. After a loss the sales that may be affected answer [ErrSaleBusy]. Each
-// is rebuilt from Redis, the saved orders and the memory of all running instances, and then resumes unless it
-// was paused. They stay stopped while the source fails, or takes longer than [WithSinkTimeout] to yield an order.
-//
-// After a restart or a failover of Redis, writes wait until it is known whether anything was lost.
-func WithRecovery(saved OrderSource) Option {
-	return func(c *config) { c.source, c.recovers = saved, true }
+// SaleStore is an [OrderSource] that keeps the sales' settings too, so that they come back even if Redis and every
+// instance are lost together. A *sqlsink.Sink is one.
+type SaleStore interface {
+	OrderSource
+	// SaveSales stores each sale that it lacks, and replaces one only with a lower Created, or with the same and a higher
+	// Version. If it holds an ID under another key prefix, it saves the others and returns an error that wraps [ErrInvalid].
+	SaveSales(ctx context.Context, sales []SavedSale) error
+	// Sales walks over all that it has under a key prefix, in any order.
+	Sales(ctx context.Context, keyPrefix string) iter.Seq2[SavedSale, error]
 }
 
-// Loss tells [Hooks] that Redis has forgotten writes. Each instance that notices reports it, with neither Restored
-// nor Err. With [WithRecovery], the instance that rebuilds a sale then reports each attempt that fails, and
-// the result if the sale had lost anything.
+// SavedSale is a sale's settings, as a [SaleStore] keeps them. Settings is UTF-8 text that only this library reads. It
+// is empty while the ID is only being claimed.
+type SavedSale struct {
+	KeyPrefix, ID    string
+	Created, Version int64
+	Settings         string
+}
+
+// WithRecovery names the source that recovery asks after a loss, for an instance whose sink is none, or that has
+// no sink. One instance's source serves all that share the key prefix.
+//
+// Every instance takes part in recovery without it. It remembers its latest orders, changes and places, in up to 32 MiB,
+// and all the sales' settings. After a restart or a failover of Redis, or any loss, calls wait for about 2 s while the
+// instances hand back what Redis lacks. If that accounts for every change, all sales go on. If not, each answers [ErrSaleBusy]
+// until the source has been merged into it, or with no source, resumes paused. See [Loss] and docs/guarantees.md.
+//
+// A source that yields nothing for [WithSinkTimeout] counts as failed, and is tried again.
+func WithRecovery(saved OrderSource) Option {
+	return func(c *config) { c.source, c.hasSource, c.recovers = saved, true, true }
+}
+
+// WithoutRecovery makes the instance take whatever Redis has for the truth, so that **a failover can oversell**. It is
+// for tests that flush Redis, and for a developer's machine. It replaces an earlier [WithRecovery].
+func WithoutRecovery() Option { return func(c *config) { c.recovers = false } }
+
+// Loss tells [Hooks] that Redis has forgotten writes. Each instance that is sure of that reports it with no SaleID.
+// Each that has brought back anything of a sale then reports what, once the sale runs again.
 type Loss struct {
 	// SaleID is "" when it is not known which sales lost something.
 	SaleID string
-	// Restored is what the sale's rebuild did. An oversold sale sells nothing until it has units again.
+	// Restored is what came back. An oversold sale sells nothing until it has units again.
 	Restored RestoreReport
-	// Err is why recovery has not finished. It is tried again.
+	// Paused means that recovery has paused the sale, since something may still be missing. It waits for an operator to
+	// resume it with [SetPaused], and Err says why.
+	Paused bool
+	// Err is for an operator. It says why recovery has not finished, and is tried again; or that places in a line may be
+	// lost; or, as [ErrAlreadyPaid], that an order was paid twice; or that two orders have one ID.
 	Err error
 }
 
-func (s *Seckiller) newRecovery() *recovery.Instance {
+func (s *Seckiller) recoveryConfig(tuning run.Tuning) recovery.Config {
 	config := recovery.Config{
-		Timeout: s.timeout, SourceTimeout: s.sinkTimeout, Replicated: s.minReplicas > 0,
-		OnLoss: s.reportLoss, Scope: s.scope, Log: s.log,
+		Enabled: s.recovers, HasSink: s.sink != nil, Tuning: tuning, Timeout: s.timeout, SourceTimeout: s.sinkTimeout,
+		Scope: s.scope, Log: s.log, OnLoss: s.reportLoss, OnLook: s.onLook,
 	}
-	if s.recovers {
-		config.Source = s.savedOrders
+	if s.source != nil {
+		config.Orders = func(ctx context.Context, saleID string) iter.Seq2[model.Order, error] {
+			return internalOrders(s.source.Orders(ctx, saleID))
+		}
 	}
-	return recovery.New(config)
+	if store, ok := s.source.(SaleStore); ok {
+		config.Sales = savedSales{store: store, keyPrefix: s.keyPrefix}
+	}
+	return config
 }
 
-func (s *Seckiller) savedOrders(ctx context.Context, saleID string) iter.Seq2[format.Order, error] {
-	return guard.Seq(s.guard("the source of saved orders"), func(yield func(format.Order, error) bool) {
-		for order, err := range s.source.Orders(ctx, saleID) {
-			if !yield(internalOrder(order), err) {
+// savedSales is the host's SaleStore as package recovery takes it.
+type savedSales struct {
+	store     SaleStore
+	keyPrefix string
+}
+
+func (s savedSales) Save(ctx context.Context, all []model.Settings) error {
+	sales := make([]SavedSale, len(all))
+	for i, settings := range all {
+		sales[i] = SavedSale{KeyPrefix: s.keyPrefix, ID: settings.ID, Created: settings.Created, Version: settings.Version, Settings: settings.Encode()}
+	}
+	return s.store.SaveSales(ctx, sales)
+}
+
+// Claim saves what any real settings replace.
+func (s savedSales) Claim(ctx context.Context, saleID string) error {
+	return s.store.SaveSales(ctx, []SavedSale{{KeyPrefix: s.keyPrefix, ID: saleID, Created: math.MaxInt64}})
+}
+
+func (s savedSales) All(ctx context.Context) iter.Seq2[model.Settings, error] {
+	return func(yield func(model.Settings, error) bool) {
+		for sale, err := range s.store.Sales(ctx, s.keyPrefix) {
+			var settings model.Settings
+			if err == nil && sale.Settings == "" {
+				continue
+			}
+			if err == nil {
+				if settings, err = model.DecodeSettings(sale.Settings); err != nil {
+					err = model.Invalidf("the saved settings of sale %.128q are unreadable", sale.ID)
+				}
+			}
+			if !yield(settings, err) {
 				return
 			}
 		}
-	})
+	}
 }
 
 func (s *Seckiller) reportLoss(partition string, loss recovery.Loss) {
-	where := []slog.Attr{slog.String("partition", partition), slog.String("sale", loss.SaleID)}
+	about := []slog.Attr{slog.String("partition", partition), slog.String("sale", loss.SaleID)}
 	switch done := loss.Restored; {
-	case loss.Err != nil: // recovery logs that
-	case loss.Rebuilt:
-		level := slog.LevelWarn
-		if done.Oversold > 0 {
-			level = slog.LevelError
-		}
-		s.logger.LogAttrs(context.Background(), level, "seckill: rebuilt a sale after a loss",
-			append(where, slog.Int("added", done.Added), slog.Int("updated", done.Updated), slog.Int64("oversold", done.Oversold))...)
-	case s.recovers:
-		s.log.Sometimes(slog.LevelError, "seckill: Redis has lost writes; the sales are stopped until they are rebuilt", where...)
+	case loss.Paused:
+		s.log.Sometimes(slog.LevelError, "seckill: paused sales after a loss", append(about, slog.String("error", loss.Err.Error()))...)
+	case loss.Err != nil:
+		s.log.Sometimes(slog.LevelError, "seckill: recovery needs attention", append(about, slog.String("error", loss.Err.Error()))...)
+	case loss.SaleID == "":
+		s.log.Sometimes(slog.LevelError, "seckill: Redis has lost writes; the sales are stopped until they are back", about...)
+	case done.Oversold > 0:
+		s.logger.LogAttrs(context.Background(), slog.LevelError, "seckill: a sale is oversold after a loss", append(about, slog.Int64("oversold", done.Oversold))...)
 	default:
-		s.log.Sometimes(slog.LevelError, "seckill: Redis has lost writes; restore the sales from the saved orders", where...)
+		s.log.Sometimes(slog.LevelWarn, "seckill: rebuilt a sale after a loss", append(about, slog.Int("added", done.Added), slog.Int("updated", done.Updated))...)
 	}
 	if s.hooks.OnLoss != nil {
 		s.runHook(func() {
-			s.hooks.OnLoss(Loss{SaleID: loss.SaleID, Restored: RestoreReport(loss.Restored), Err: loss.Err})
+			s.hooks.OnLoss(Loss{SaleID: loss.SaleID, Restored: RestoreReport(loss.Restored), Paused: loss.Paused, Err: loss.Err})
 		})
 	}
-}
-
-// rememberSale tells the watcher what a batch has learnt of a sale and, with recovery, the orders in its verdicts.
-func (p *partition) rememberSale(sale saleBatch, seen store.Sighting, usual store.Code, verdicts []verdict) {
-	if usual != store.NotFound && usual != store.Busy && usual != store.Damaged {
-		p.watcher.Saw(sale.purchases[0].SaleID, seen)
-	}
-	if !p.watcher.Recovers() {
-		return
-	}
-	var room [2048]byte
-	purchases, positions := sale.purchases, sale.positions
-	for _, size := range sale.blockSizes {
-		var won uint16
-		for index, position := range positions[:size] {
-			switch v := &verdicts[position]; v.code {
-			case store.OK:
-				won |= 1 << index
-			case store.Repeat:
-				p.watcher.Remember(seen.Count, append(room[:0], v.detail...))
-			}
-		}
-		if first := &verdicts[positions[0]]; won != 0 {
-			p.watcher.Remember(seen.Count, format.AppendNewBlock(room[:0], format.ID(first.id).Tick(), first.newOrder, purchases[:size], won))
-		}
-		purchases, positions = purchases[size:], positions[size:]
-	}
-}
-
-// rememberChange is rememberSale for an order as a change has left it, which is zero if that is not known.
-func (p *partition) rememberChange(order format.Order, count format.Count, stockChanged bool) {
-	p.watcher.Serves(order.SaleID)
-	if stockChanged {
-		p.watcher.Refresh(order.SaleID)
-	}
-	if p.watcher.Recovers() && order.ID != 0 {
-		p.watcher.Remember(count, []byte(format.EncodeBlock(order)))
-	}
-}
-
-// readSales answers a batch of Status calls. With recovery, the instance serves a sale that it only shows.
-func (p *partition) readSales(ctx context.Context, deadline time.Time, ids []string) ([]store.Sale, error) {
-	found, err := p.store.ForBatch(deadline).ReadSales(ctx, ids)
-	for i := 0; i < len(found) && p.watcher.Recovers(); i++ {
-		if found[i].Code == store.OK && (i == 0 || ids[i] != ids[i-1]) {
-			p.watcher.Serves(ids[i])
-		}
-	}
-	return found, err
-}
-
-// readOrder does not take Redis's word that an order is missing while a rebuild may yet bring it back.
-func (s *Seckiller) readOrder(ctx context.Context, id format.ID, pick func(*partition) *blockBatcher) (format.Order, error) {
-	order, err := s.readStoredOrder(ctx, id, pick)
-	if err == nil || !s.recovers || !id.Possible() {
-		return order, err
-	}
-	err = s.partitions[id.Partition()].watcher.Explain(ctx, "", err)
-	if errors.Is(err, ErrOrderNotFound) { // a rebuild may have finished since the first read
-		return s.readStoredOrder(ctx, id, pick)
-	}
-	return order, err
 }

@@ -5,13 +5,12 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/limits"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
@@ -26,18 +25,23 @@ type Sale struct {
 	// The sale is open from StartsAt up to, but not including, EndsAt. A zero time is no bound.
 	StartsAt time.Time `json:"starts_at,omitzero"`
 	EndsAt   time.Time `json:"ends_at,omitzero"`
-	// PayWithin is how long an order stays Pending before it expires. With 0, orders are Confirmed
-	// at once.
+	// PayWithin is how long an order stays Pending before it expires: at least 100 ms. With 0, orders
+	// are Confirmed at once.
 	PayWithin time.Duration `json:"pay_within_ns"`
 	// Line lets users wait for units with [Seckiller.Join], and keeps [Seckiller.Buy] from overtaking them. It
-	// cannot be changed later, and raises the sale's partition to storage format 2, which release 1 refuses.
+	// cannot be changed later.
 	Line bool `json:"line,omitzero"`
+	// Quotas are up to 256 of the sale's own, such as its sizes, each a Name and a Max. A purchase names them with
+	// [Within]. In a [SaleStatus] they have their present Max, and as Units what orders now hold.
+	Quotas Quotas `json:"quotas,omitzero"`
 }
 
 // SaleStatus is a sale at one moment.
 type SaleStatus struct {
 	Sale
 	Paused bool `json:"paused"`
+	// PausedByRecovery means that the pause is recovery's, and not yours: see [Loss].
+	PausedByRecovery bool `json:"paused_by_recovery,omitzero"`
 	// Remaining, Pending and Confirmed count units, and add up to Stock. Remaining is negative only
 	// after a Restore or a recovery has found the sale oversold.
 	Remaining int64 `json:"remaining"`
@@ -54,39 +58,43 @@ type SaleStatus struct {
 	DrawSeed string `json:"draw_seed,omitzero"`
 }
 
-func (sale Sale) check() error {
-	return cmp.Or(sale.checkTerms(), limits.SaleID(sale.ID), limits.Units("Stock", sale.Stock, 0), limits.Window(sale.StartsAt, sale.EndsAt))
-}
-
-func (sale Sale) checkTerms() error {
-	switch {
-	case sale.PerUserLimit < 0:
-		return errs.Invalidf("PerUserLimit is %d, and must not be negative", sale.PerUserLimit)
-	case sale.PayWithin < 0:
-		return errs.Invalidf("PayWithin is %v, and must not be negative", sale.PayWithin)
+// settings checks the sale. They have a new seed each time, if it has a line.
+func (sale Sale) settings() (model.Settings, error) {
+	changes := []SaleChange{SetStock(sale.Stock), SetPerUserLimit(sale.PerUserLimit), SetPayWithin(sale.PayWithin), SetWindow(sale.StartsAt, sale.EndsAt)}
+	var previous string
+	for quota := range sale.Quotas.All() {
+		if quota.Name == previous && previous != "" {
+			return model.Settings{}, model.Invalidf("Quota.Name %.128q is given twice", quota.Name)
+		}
+		changes, previous = append(changes, SetQuota(quota.Name, quota.Max)), quota.Name
 	}
-	return nil
-}
-
-// settings has a new seed each time, if the sale has a line.
-func (sale Sale) settings() format.Settings {
-	settings := format.Settings{
-		Stock: sale.Stock, PerUserLimit: sale.PerUserLimit, PayWithin: sale.PayWithin, StartsAt: sale.StartsAt, EndsAt: sale.EndsAt,
-	}
+	edit, err := applyChanges(store.Sale{Settings: model.Settings{ID: sale.ID}}, changes)
 	if sale.Line {
-		settings.Seed = format.NewSeed()
+		edit.Seed = model.NewSeed()
 	}
-	return settings
+	return edit.Settings, cmp.Or(model.CheckSaleID(sale.ID), err)
 }
 
 func publicStatus(s store.Sale) SaleStatus {
-	status := SaleStatus{
-		Sale:   Sale{ID: s.ID, Stock: s.Stock, PerUserLimit: s.PerUserLimit, PayWithin: s.PayWithin, StartsAt: s.StartsAt, EndsAt: s.EndsAt},
-		Paused: s.Paused, Remaining: s.Remaining, Pending: s.Pending, Confirmed: s.Confirmed(), Now: s.Now,
+	if s.Code != store.OK {
+		return SaleStatus{Sale: Sale{ID: s.ID}}
 	}
+	status := SaleStatus{
+		Sale: Sale{
+			ID: s.ID, Stock: s.Total, PerUserLimit: s.PerUserLimit, PayWithin: time.Duration(s.PayWithin) * time.Millisecond,
+			StartsAt: model.DecodeBound(s.StartsAt), EndsAt: model.DecodeBound(s.EndsAt),
+		},
+		Paused: s.Paused || s.IsHeld, PausedByRecovery: s.IsHeld && !s.Paused,
+		Remaining: s.Remaining, Pending: s.Pending, Confirmed: s.Held() - s.Pending, Now: s.Now,
+	}
+	var quotas []Quota
+	for name, count := range s.OwnQuotas {
+		quotas = append(quotas, Quota{Name: name, Max: count.Limit, Units: int(count.Used)})
+	}
+	status.Quotas = NewQuotas(quotas...)
 	if s.Seed != "" {
-		status.Line, status.Waiting, status.DrawHash = true, s.Waiting, format.DrawHash(s.Seed)
-		if s.Drawn(s.Now) {
+		status.Line, status.Waiting, status.DrawHash = true, s.Waiting, model.DrawHash(s.Seed)
+		if s.IsDrawn {
 			status.DrawSeed = s.Seed
 		}
 	}
@@ -96,43 +104,74 @@ func publicStatus(s store.Sale) SaleStatus {
 // CreateSale puts a sale on offer. If the ID is or was in use it returns [ErrSaleExists] and changes
 // nothing, so start-up code may call it every time.
 //
-// With [WithRecovery], a sale that Redis lacks and that has saved orders is rebuilt, and is [ErrSaleExists]
-// too. CreateSale then waits some seconds for the rebuild. It fails if it cannot ask the source.
+// With an [OrderSource], it fails if it cannot ask that. A sale that Redis lacks and that has saved orders is rebuilt from
+// them, with the given stock or the one that its newest order records, whichever is lower. That is [ErrSaleExists] too.
 func (s *Seckiller) CreateSale(ctx context.Context, sale Sale) error {
 	return s.do(ctx, &Event{Op: "CreateSale", SaleID: sale.ID}, func() error {
-		if err := sale.check(); err != nil {
+		settings, err := sale.settings()
+		if err != nil {
 			return err
 		}
-		s.warnOfShortHolds(sale.ID, sale.PayWithin)
-		return s.partitionFor(sale.ID).watcher.CreateSale(ctx, sale.ID, sale.settings())
+		return s.recovery.CreateSale(ctx, settings)
 	})
-}
-
-func (s *Seckiller) warnOfShortHolds(saleID string, payWithin time.Duration) {
-	if payWithin > 0 && payWithin < time.Second {
-		s.log.Sometimes(slog.LevelWarn, "seckill: PayWithin is under a second; it is a time.Duration, such as 10 * time.Minute",
-			slog.String("sale", saleID), slog.Duration("pay_within", payWithin))
-	}
 }
 
 // Status returns a sale's settings and counts. It is cheap enough for every page view: concurrent
 // calls share a trip to Redis, yet each sees every write that finished before it began.
 func (s *Seckiller) Status(ctx context.Context, saleID string) (SaleStatus, error) {
-	return call(ctx, s, lifecycle.Lookups, &Event{Op: "Status", SaleID: saleID}, func() (SaleStatus, error) { return s.readSale(ctx, saleID) })
+	return call(ctx, s, run.Lookups, &Event{Op: "Status", SaleID: saleID}, func() (SaleStatus, error) { return s.readSale(ctx, saleID) })
 }
 
 func (s *Seckiller) readSale(ctx context.Context, saleID string) (SaleStatus, error) {
-	if err := limits.SaleID(saleID); err != nil {
+	if err := model.CheckSaleID(saleID); err != nil {
 		return SaleStatus{}, err
 	}
-	sale, err := s.partitionFor(saleID).statuses.Do(ctx, saleID)
-	if err == nil {
-		err = s.partitionFor(saleID).watcher.Explain(ctx, saleID, sale.Code.Err())
-	}
+	p := s.partitionFor(saleID)
+	sale, err := p.statuses.Do(ctx, saleID)
 	if err != nil {
 		return SaleStatus{}, err
 	}
+	if p.store.AskFor(sale); sale.Code != store.OK {
+		return SaleStatus{}, sale.Code.Err()
+	}
 	return publicStatus(sale), nil
+}
+
+const maxStatuses = 1000
+
+// Statuses is [Seckiller.Status] for up to 1,000 sales, in one trip to each partition. Sales that do not exist are left
+// out. So is one that is busy or damaged, and the others then come with its error.
+func (s *Seckiller) Statuses(ctx context.Context, saleIDs ...string) (map[string]SaleStatus, error) {
+	return call(ctx, s, run.Lookups, &Event{Op: "Statuses"}, func() (map[string]SaleStatus, error) {
+		if len(saleIDs) > maxStatuses {
+			return nil, model.Invalidf("there are %d sale IDs, and the limit is %d", len(saleIDs), maxStatuses)
+		}
+		wanted := map[*partition][]string{}
+		for _, id := range saleIDs {
+			if err := model.CheckSaleID(id); err != nil {
+				return nil, err
+			}
+			wanted[s.partitionFor(id)] = append(wanted[s.partitionFor(id)], id)
+		}
+		var mu sync.Mutex
+		statuses := make(map[string]SaleStatus, len(saleIDs))
+		return statuses, s.eachPartition(func(p *partition) error {
+			if len(wanted[p]) == 0 {
+				return nil
+			}
+			sales, err := p.store.ReadSales(ctx, wanted[p])
+			mu.Lock()
+			defer mu.Unlock()
+			for _, sale := range sales {
+				if p.store.AskFor(sale); sale.Code == store.OK {
+					statuses[sale.ID] = publicStatus(sale)
+				} else if sale.Code != store.NotFound && err == nil {
+					err = fmt.Errorf("sale %q: %w", sale.ID, sale.Code.Err())
+				}
+			}
+			return err
+		})
+	})
 }
 
 // Sales walks over all sales but the deleted ones, in no particular order, a page at a time. A sale
@@ -141,127 +180,25 @@ func (s *Seckiller) readSale(ctx context.Context, saleID string) (SaleStatus, er
 // reach, the other partitions' sales come first.
 func (s *Seckiller) Sales(ctx context.Context) iter.Seq2[SaleStatus, error] {
 	return walk(ctx, s, func(emit func(SaleStatus, error) error) error {
-		return s.inTurn(func(p *partition) error {
-			return p.store.EachSale(ctx, func(page []store.Sale) error {
-				for _, sale := range page {
-					if err := emit(publicStatus(sale), sale.Code.Err()); err != nil {
-						return err
-					}
+		return s.eachSale(ctx, func(sale store.Sale) error { return emit(publicStatus(sale), sale.Code.Err()) })
+	})
+}
+
+func (s *Seckiller) eachSale(ctx context.Context, visit func(store.Sale) error) error {
+	return s.inTurn(func(p *partition) error {
+		seen := map[string]bool{} // one that changes meanwhile comes again
+		err := p.store.ReadFeed(ctx, 0, func(page []store.Sale) error {
+			for _, sale := range slices.DeleteFunc(page, func(sale store.Sale) bool { return sale.Code == store.NotFound || seen[sale.ID] }) {
+				seen[sale.ID] = true
+				if err := visit(sale); err != nil {
+					return err
 				}
-				return nil
-			})
+			}
+			return nil
 		})
-	})
-}
-
-// SaleChange is one change for [Seckiller.UpdateSale].
-type SaleChange func(*saleUpdate) error
-
-type saleUpdate struct {
-	store.Update
-	added int64 // the sum behind AddedStock
-}
-
-// SetStock sets the total number of units, those already held included. Fewer than are held is
-// [ErrInvalid].
-func SetStock(total int64) SaleChange {
-	return func(u *saleUpdate) error {
-		u.Stock, u.AddedStock, u.added = format.Decimal(total), "", 0
-		return limits.Units("Stock", total, 0)
-	}
-}
-
-// AddStock adds units to the stock as it then stands, so that two restocks at once both count. A negative
-// number takes units away, and going below those that are held is [ErrInvalid].
-//
-// Unlike the other changes it is not safe to repeat: after [ErrOutcomeUnknown], look at the Stock first.
-func AddStock(units int64) SaleChange {
-	return func(u *saleUpdate) error {
-		if err := limits.Units("AddStock's units", units, -limits.MaxUnits); err != nil {
-			return err
+		if err == nil && p.store.Position().Phase == store.Listing {
+			return fmt.Errorf("%w: Redis may have lost sales, and the source has not been heard yet", ErrSaleBusy)
 		}
-		u.added += units
-		u.AddedStock = format.Decimal(u.added)
-		return limits.Units("the sum of AddStock's units", u.added, -limits.MaxUnits)
-	}
-}
-
-// SetPerUserLimit sets how many units one user may hold, where 0 means 1. It applies to later purchases
-// and late payments. Users who are now over it keep their orders.
-func SetPerUserLimit(units int) SaleChange {
-	return func(u *saleUpdate) error {
-		u.PerUserLimit = format.EncodeLimit(units)
-		return Sale{PerUserLimit: units}.checkTerms()
-	}
-}
-
-// SetPayWithin sets how long later orders stay Pending, or with 0 has them Confirmed at once. Earlier
-// orders keep their deadlines.
-func SetPayWithin(d time.Duration) SaleChange {
-	return func(u *saleUpdate) error {
-		u.PayWithin = format.EncodePayWithin(d)
-		return Sale{PayWithin: d}.checkTerms()
-	}
-}
-
-// SetWindow sets both StartsAt and EndsAt. A zero time is no bound.
-func SetWindow(startsAt, endsAt time.Time) SaleChange {
-	return func(u *saleUpdate) error {
-		u.StartsAt, u.EndsAt = format.EncodeBound(startsAt), format.EncodeBound(endsAt)
-		return limits.Window(startsAt, endsAt)
-	}
-}
-
-// SetPaused stops or resumes purchases. Orders can still be paid, cancelled and expire meanwhile.
-func SetPaused(paused bool) SaleChange {
-	return func(u *saleUpdate) error {
-		u.Phase = format.EncodePhase(paused)
-		return nil
-	}
-}
-
-// UpdateSale applies all of its changes or none, and returns the sale as they left it.
-//
-// With no changes it serves as a readiness check. It takes a purchase's way to Redis and its replicas, so
-// it fails whenever this instance cannot sell, but not because the sale is paused, over or sold out.
-func (s *Seckiller) UpdateSale(ctx context.Context, saleID string, changes ...SaleChange) (SaleStatus, error) {
-	return call(ctx, s, lifecycle.Operations, &Event{Op: "UpdateSale", SaleID: saleID}, func() (SaleStatus, error) {
-		if err := limits.SaleID(saleID); err != nil {
-			return SaleStatus{}, err
-		}
-		var u saleUpdate
-		for _, change := range changes {
-			if change == nil {
-				return SaleStatus{}, errs.Invalidf("a SaleChange is nil")
-			}
-			if err := change(&u); err != nil {
-				return SaleStatus{}, err
-			}
-		}
-		sale, err := s.partitionFor(saleID).store.UpdateSale(ctx, saleID, u.Update)
-		if u.PayWithin != "" {
-			s.warnOfShortHolds(saleID, sale.PayWithin)
-		}
-		return publicStatus(sale), s.partitionFor(saleID).watcher.Explain(ctx, saleID, err)
-	})
-}
-
-// DeleteSale removes a sale, its orders and its line from Redis for good, a page at a time, even if it is still
-// selling. It returns [ErrSaleBusy] while any of the orders is pending, queued or parked. The ID stays
-// taken, so that start-up code cannot open the sale again, unless Redis goes back to a snapshot from
-// before the deletion. If a call is cut short, another finishes its work.
-func (s *Seckiller) DeleteSale(ctx context.Context, saleID string) error {
-	return s.do(ctx, &Event{Op: "DeleteSale", SaleID: saleID}, func() error {
-		if err := limits.SaleID(saleID); err != nil {
-			return err
-		}
-		p := s.partitionFor(saleID)
-		if err := p.store.MarkDeleted(ctx, saleID); err != nil {
-			return err
-		}
-		if err := p.store.Purge(ctx, saleID); err != nil {
-			return errs.Unknown(fmt.Errorf("the sale is deleted, but DeleteSale must run again to free its memory: %w", err))
-		}
-		return nil
+		return err
 	})
 }

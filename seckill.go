@@ -2,64 +2,56 @@ package seckill
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill/internal/batch"
 	"github.com/seckill/seckill/internal/deliver"
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/link"
-	"github.com/seckill/seckill/internal/quietlog"
+	"github.com/seckill/seckill/internal/model"
 	"github.com/seckill/seckill/internal/recovery"
-	"github.com/seckill/seckill/internal/refusal"
+	"github.com/seckill/seckill/internal/run"
 )
 
 // Seckiller sells, changes and saves orders. Make one for each process with [New]. It is safe for
 // concurrent use, and calls made at the same time share their trips to Redis.
 type Seckiller struct {
 	config
-	scope      *lifecycle.Scope
-	log        *quietlog.Log
-	refusals   *refusal.Memory
+	scope      *run.Scope
+	log        *run.Log
+	refusals   *batch.Refusals
 	delivery   *deliver.Sink
 	recovery   *recovery.Instance
-	partitions [format.Partitions]*partition // a sale lives in the one that its ID hashes to
+	partitions []*partition // a sale lives in the one that its ID hashes to
+	started    atomic.Bool  // the background work may begin
+
+	waiting [256]atomic.Int32 // the calls under way, by their sale's hash
 }
 
 // New checks its options, prepares Redis, and starts the background work, which runs
 // until [Seckiller.Close]. ctx bounds only the start. The client is borrowed, and never closed.
 //
+// If Redis is empty, or has restarted or failed over since an instance last used it, New takes about 2 s, in
+// which other instances can hand back what Redis has lost. If Redis has the data of an earlier release, New
+// converts that first, and logs its progress; if it is cut short, the next New goes on from there.
+//
 // If only some shards of a cluster answer in time, New logs a warning and goes on with those.
 func New(ctx context.Context, client rueidis.Client, opts ...Option) (*Seckiller, error) {
-	if ctx == nil || client == nil {
-		return nil, errs.Invalidf("the context or the Redis client is nil")
+	if ctx == nil || isNil(client) {
+		return nil, model.Invalidf("the context or the Redis client is nil")
 	}
 	config, err := newConfig(opts)
 	if err != nil {
 		return nil, err
 	}
-	s := &Seckiller{config: config, scope: lifecycle.New(), log: quietlog.New(config.logger), refusals: refusal.NewMemory(config.refusalTTL)}
-	s.delivery, s.recovery = s.newDelivery(), s.newRecovery()
-	links := &link.Config{Client: client, Scope: s.scope, Timeout: s.timeout, MinReplicas: s.minReplicas}
-	batches := &batch.Group{Scope: s.scope, Timeout: s.timeout, OnTrip: s.reportBatch}
-	for i := range s.partitions {
-		s.partitions[i] = s.newPartition(i, links, batches)
-	}
-
-	if err := s.prepareRedis(ctx, links); err != nil {
-		s.scope.Abandon()
+	s := &Seckiller{config: config, scope: run.NewScope(), log: run.NewLog(config.logger), refusals: batch.NewRefusals(config.refusalTTL)}
+	s.delivery = s.newDelivery()
+	if err := s.start(ctx, client); err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(s.timeout, time.Second))
+		defer cancel()
+		_ = s.scope.Close(ctx) // which takes it off the roll, if it can
 		return nil, err
-	}
-	for _, p := range s.partitions {
-		s.scope.Goroutines.Go(func() { s.patrol(p) }) // expires orders that are not paid in time
-		s.scope.Goroutines.Go(p.watcher.Run)          // notices when Redis forgets
-		if s.sink != nil {
-			s.scope.Goroutines.Go(func() { s.work(p) }) // takes queued orders to the sink
-			s.scope.Goroutines.Go(func() { deliver.RetryParked(s.delivery, p.store) })
-		}
 	}
 	return s, nil
 }
@@ -96,33 +88,32 @@ func (s *Seckiller) Buy(ctx context.Context, saleID, userID string, opts ...BuyO
 	}
 
 	// From here on the call counts against a limit, and Close waits for it.
-	room, err := s.enter(ctx, lifecycle.Purchases, saleID)
+	room, err := s.enter(ctx, run.Purchases, saleID)
 	if err != nil {
 		return Order{}, err
 	}
-	defer s.scope.Leave(room)
+	defer s.leave(room, saleID)
 	if err := s.refuseLinesKey(ctx, saleID, wanted.Key); err != nil {
 		return Order{}, err
 	}
 	// The call waits in its partition's next batch, which decidePurchases, in script.go, takes to Redis.
-	p := s.partitionFor(saleID)
-	verdict, err := p.purchases.Do(ctx, wanted.Purchase)
+	verdict, err := s.partitionFor(saleID).purchases.Do(ctx, wanted.Purchase)
 	if err != nil {
 		return Order{}, err
 	}
-	order, err = verdict.outcome(&wanted.Purchase)
-	return order, p.watcher.Explain(ctx, saleID, err) // a sale that is missing may be one that Redis has lost
+	return orderFor(&wanted.Purchase, verdict)
 }
 
 // Close makes later calls fail with [ErrClosed], waits for the calls and the sink batches under way,
 // and hands the queue over to other instances. It does not empty the queue: call [Seckiller.Drain]
-// first for that.
+// first for that. Last, it makes sure that Redis has not forgotten what this instance wrote, and hands
+// that back if it has. If Redis cannot be reached for that, Close returns an error.
 //
 // If ctx ends first, Close cancels what is left, the sink's context included, and returns ctx's
 // error. Nothing queued is lost by that. Close may be called again.
 func (s *Seckiller) Close(ctx context.Context) error {
 	if ctx == nil {
-		return errs.Invalidf("the context is nil")
+		return model.Invalidf("the context is nil")
 	}
 	return s.scope.Close(ctx)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/testenv/expect"
+	"github.com/seckill/seckill/internal/testing/expect"
 	"github.com/seckill/seckill/seckilltest"
 )
 

@@ -21,7 +21,7 @@ import (
 
 	"github.com/seckill/seckill/integration/internal/child"
 	"github.com/seckill/seckill/integration/internal/redisd"
-	"github.com/seckill/seckill/internal/testenv"
+	"github.com/seckill/seckill/internal/testing/testenv"
 )
 
 const root = "../.."

@@ -1,4 +1,4 @@
-// Package batch lets concurrent calls share a trip to Redis.
+// Package batch lets concurrent calls share a trip to Redis, and spares them the trip to a sale that is sold out.
 package batch
 
 import (
@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/lifecycle"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // Group is what the batchers of one instance share.
 type Group struct {
-	Scope   *lifecycle.Scope
+	Scope   *run.Scope
 	Timeout time.Duration // for a batch, from when its first call came
 	// OnTrip is told of each batch that has been answered.
 	OnTrip func(op string, size int, took time.Duration, err error)
@@ -47,7 +47,7 @@ func Reads[Q, A any](g *Group, op string, away Away, send Send[Q, A]) *Batcher[Q
 	return &Batcher[Q, A]{group: g, op: op, away: away, send: send}
 }
 
-// Writes returns a batcher whose callers get [errs.OutcomeUnknown] if they stop waiting for a batch
+// Writes returns a batcher whose callers get [model.ErrOutcomeUnknown] if they stop waiting for a batch
 // that has been sent.
 func Writes[Q, A any](g *Group, op string, away Away, send Send[Q, A]) *Batcher[Q, A] {
 	return &Batcher[Q, A]{group: g, op: op, away: away, send: send, writes: true}
@@ -57,7 +57,8 @@ func Writes[Q, A any](g *Group, op string, away Away, send Send[Q, A]) *Batcher[
 // and those that come while its senders are busy form the next batch. A call never joins a batch that
 // has been sent, so it sees every write that finished before it began.
 type Batcher[Q, A any] struct {
-	// Postponed, if set, recognises an answer that means "ask again in a later batch".
+	// Postponed, if set, recognises an answer that means "ask again in a later batch". The caller gets it only
+	// when most of the time is up, since a last try that was cut short would leave the outcome unknown.
 	Postponed func(A) bool
 
 	group  *Group
@@ -104,7 +105,7 @@ func (b *Batcher[Q, A]) Do(ctx context.Context, question Q) (none A, err error) 
 	}
 	ctx, cancel := context.WithDeadline(ctx, first.deadline)
 	defer cancel()
-	for err == nil && b.Postponed(answer) {
+	for err == nil && b.Postponed(answer) && time.Until(first.deadline) > b.group.Timeout/4 {
 		next, position := b.join(question)
 		answer, err = b.await(ctx, next, position)
 	}
@@ -128,13 +129,6 @@ func (b *Batcher[Q, A]) await(ctx context.Context, batch *batch[Q, A], position 
 		return none, batch.err
 	}
 	return batch.answers[position], nil
-}
-
-// Backlogged reports whether more than a full batch is waiting to be sent.
-func (b *Batcher[Q, A]) Backlogged() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.waiting) > 1
 }
 
 func (b *Batcher[Q, A]) join(question Q) (*batch[Q, A], int) {
@@ -173,7 +167,7 @@ func (b *Batcher[Q, A]) open() *batch[Q, A] {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.waiting = slices.DeleteFunc(b.waiting, func(other *batch[Q, A]) bool { return other == next })
-		next.finish(nil, b.abandoned(next, errs.TimedOut))
+		next.finish(nil, b.abandoned(next, model.ErrTimedOut))
 	})
 	b.waiting = append(b.waiting, next)
 	if b.wake == nil {
@@ -206,7 +200,7 @@ func (b *Batcher[Q, A]) withdraw(left *batch[Q, A], position int, cause error) e
 
 func (b *Batcher[Q, A]) abandoned(batch *batch[Q, A], cause error) error {
 	if b.writes && batch.sent {
-		return errs.Unknown(cause)
+		return model.Unknown(cause)
 	}
 	return cause
 }

@@ -9,9 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/testenv/expect"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
+	"github.com/seckill/seckill/internal/testing/expect"
 )
 
 const (
@@ -27,7 +27,7 @@ type redis struct {
 }
 
 func start(t *testing.T, delay time.Duration) *redis {
-	scope, r := lifecycle.New(), new(redis)
+	scope, r := run.NewScope(), new(redis)
 	t.Cleanup(func() { expect.Err(t, scope.Close(context.Background()), nil) })
 	group := &Group{Scope: scope, Timeout: timeout, OnTrip: func(string, int, time.Duration, error) {}}
 	r.Batcher = Writes(group, "double", func() error { return nil }, func(_ time.Time, questions []int) (answers []int, _ error) {
@@ -116,7 +116,7 @@ func TestCallerWhoLeavesIsUnknownOnlyOnceSent(t *testing.T) {
 
 		for i, err := range results {
 			expect.Err(t, err, context.DeadlineExceeded)
-			expect.Equal(t, "the outcome is unknown", errors.Is(err, errs.OutcomeUnknown), i < maxInFlight)
+			expect.Equal(t, "the outcome is unknown", errors.Is(err, model.ErrOutcomeUnknown), i < maxInFlight)
 		}
 		expect.Equal(t, "trips", fmt.Sprint(r.trips), "[[0] [1]]")
 	})
@@ -128,7 +128,7 @@ func TestCallersAreLetGoThoughTheSendNeverReturnsInTime(t *testing.T) {
 
 		_, err := r.Do(t.Context(), 1)
 
-		expect.Err(t, err, errs.OutcomeUnknown)
+		expect.Err(t, err, model.ErrOutcomeUnknown)
 		expect.Equal(t, "the wait", time.Since(began), timeout+Grace)
 	})
 }

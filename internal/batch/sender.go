@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seckill/seckill/internal/lifecycle"
+	"github.com/seckill/seckill/internal/run"
 )
 
 // runSender stays until Close, since a new goroutine would grow its stack again for each lone call.
@@ -50,7 +50,7 @@ func (b *Batcher[Q, A]) ready() bool {
 func (b *Batcher[Q, A]) wakeSenderIfReady() {
 	if !b.woken && b.ready() {
 		b.woken = true
-		lifecycle.Signal(b.wake)
+		run.Signal(b.wake)
 	}
 }
 

@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
@@ -32,7 +31,7 @@ const (
 )
 
 // ReadQueue is [store.Partition.ReadQueue].
-type ReadQueue func(ctx context.Context, after, upTo format.EntryID, room int) (store.Page, error)
+type ReadQueue func(ctx context.Context, after, upTo model.EntryID, room int) (store.Page, error)
 
 // Courier gets one worker's pages into the sink. It delivers, under the lease, until the sink seems to
 // be down. From then on it only probes, without the lease, until the sink answers.
@@ -78,7 +77,7 @@ func (c *Courier) Deliver(page store.Page) ([]store.Outcome, error) {
 	return c.outcomes, nil
 }
 
-func (c *Courier) deliverBatch(batch []format.Order) error {
+func (c *Courier) deliverBatch(batch []model.Order) error {
 	err := c.tryPatiently(batch)
 	c.justParked = err != nil && (blamesOrder(err) || (!blamesNoOrder(err) && c.acceptsWitness()))
 	if !c.justParked {
@@ -91,19 +90,19 @@ func (c *Courier) deliverBatch(batch []format.Order) error {
 		timeout = c.sink.shortTimeout()
 	}
 	// Sales are independent, and keeping each together lets a hopeless one be set aside whole.
-	batch = slices.SortedStableFunc(slices.Values(batch), func(a, b format.Order) int { return strings.Compare(a.SaleID, b.SaleID) })
+	batch = slices.SortedStableFunc(slices.Values(batch), func(a, b model.Order) int { return strings.Compare(a.SaleID, b.SaleID) })
 	return c.isolate(timeout, batch)
 }
 
 // tryPatiently rides out a hiccup, unless the cause of the failure is known or can be guessed.
-func (c *Courier) tryPatiently(batch []format.Order) error {
+func (c *Courier) tryPatiently(batch []model.Order) error {
 	first := time.Now()
 	for backoff := firstRetry; ; backoff *= 2 {
 		start := time.Now()
 		err := c.try(c.sink.Timeout, batch)
 		c.resize(len(batch), time.Since(start))
 		explained := c.justParked || blamesOrder(err) || blamesNoOrder(err)
-		if err == nil || explained || time.Since(first) > hiccup || !lifecycle.Pause(c.sink.Scope.Open, backoff) {
+		if err == nil || explained || time.Since(first) > hiccup || !run.Pause(c.sink.Scope.Open, backoff) {
 			return err
 		}
 	}
@@ -120,7 +119,7 @@ func (c *Courier) resize(size int, took time.Duration) {
 }
 
 // try sends orders to the sink, and records them as saved if it accepts them.
-func (c *Courier) try(timeout time.Duration, orders []format.Order) error {
+func (c *Courier) try(timeout time.Duration, orders []model.Order) error {
 	if err := c.saveWithin(timeout, orders...); err != nil {
 		return err
 	}
@@ -133,7 +132,7 @@ func (c *Courier) try(timeout time.Duration, orders []format.Order) error {
 
 // isolate halves a batch, keeping its order, until each order is saved or found to be bad. It
 // returns an error if the sink turns out to be down.
-func (c *Courier) isolate(timeout time.Duration, orders []format.Order) error {
+func (c *Courier) isolate(timeout time.Duration, orders []model.Order) error {
 	start := time.Now()
 	err := c.try(timeout, orders)
 	if err == nil || blamesNoOrder(err) {
@@ -164,7 +163,7 @@ func (c *Courier) isolate(timeout time.Duration, orders []format.Order) error {
 		if !c.acceptsWitness() {
 			return err
 		}
-	} else if len(orders) > 1 && errs.IsPermanent(err) {
+	} else if len(orders) > 1 && model.IsPermanent(err) {
 		// It is not known which of them the sink meant, so each is retried by itself later.
 		err = errors.New(err.Error())
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
+	"github.com/seckill/seckill/internal/model"
 )
 
 func TestHiccupIsRiddenOutWithTheSameBatch(t *testing.T) {
@@ -26,9 +26,9 @@ func TestHiccupIsRiddenOutWithTheSameBatch(t *testing.T) {
 
 func TestFullDatabaseThatSaysOutageParksNothing(t *testing.T) {
 	for name, err := range map[string]error{
-		"alone":            errs.Outage(errDown),
-		"inside Permanent": errs.Permanent(errs.Outage(errDown)),
-		"around Permanent": errs.Outage(errs.Permanent(errDown)),
+		"alone":            model.Outage(errDown),
+		"inside Permanent": model.Permanent(model.Outage(errDown)),
+		"around Permanent": model.Outage(model.Permanent(errDown)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
@@ -53,7 +53,7 @@ func TestFullDatabaseThatSaysOutageParksNothing(t *testing.T) {
 
 // Whichever call of a search for a bad order is the first to fail, and whichever the last.
 func TestOutageDuringASearchParksNoGoodOrder(t *testing.T) {
-	for _, outage := range []error{errDown, errs.Outage(errDown)} {
+	for _, outage := range []error{errDown, model.Outage(errDown)} {
 		for first := 1; first < 25; first++ {
 			for length := 1; length < 12; length++ {
 				withRig(t, func(r *rig) {
@@ -82,12 +82,12 @@ func TestDatabaseThatFillsDuringASearchEndsIt(t *testing.T) {
 			r.set(when(ofSale("tea"), func(context.Context, []order) error {
 				calls++
 				if calls > refusals {
-					return errs.Outage(errDown)
+					return model.Outage(errDown)
 				}
 				return errBad
 			}))
 			if err := r.turn(); err != nil || calls > refusals {
-				r.want("an outage", errs.IsOutage(err), true)
+				r.want("an outage", model.IsOutage(err), true)
 				r.want("calls", calls, refusals+1)
 			}
 		})
@@ -111,7 +111,7 @@ func TestOrderThatFailsAloneOnlyBetweenWitnessesIsNotParked(t *testing.T) {
 }
 
 func TestBlamedOrderNeedsNoWitnessAndNoWaiting(t *testing.T) {
-	for _, blame := range []error{errs.Permanent(errBad), errs.OutOfStock} {
+	for _, blame := range []error{model.Permanent(errBad), model.ErrOutOfStock} {
 		withRig(t, func(r *rig) {
 			orders := r.enqueue("tea", 2)
 			r.set(always(blame))
@@ -149,7 +149,7 @@ func TestSinkThatFailsNowAndThenStillGetsPastManyBadOrders(t *testing.T) {
 }
 
 func TestBatchSizeFollowsTheSinksSpeed(t *testing.T) {
-	for name, mark := range map[string]func(error) error{"plain": func(err error) error { return err }, "as an outage": errs.Outage} {
+	for name, mark := range map[string]func(error) error{"plain": func(err error) error { return err }, "as an outage": model.Outage} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
 				r.enqueue("tea", 2000)
@@ -199,13 +199,13 @@ func TestHopelessSaleIsParkedInWholeBatches(t *testing.T) {
 			hopeless = append(hopeless, r.enqueue("bad", 2)...)
 			r.enqueue("tea", 1)
 		}
-		r.set(slowly(100*time.Millisecond, when(ofSale("bad"), always(errs.Permanent(errBad)))))
+		r.set(slowly(100*time.Millisecond, when(ofSale("bad"), always(model.Permanent(errBad)))))
 
 		r.drainWithin(20 * time.Second) // one by one, it would take minutes
 
 		r.wantParked(hopeless...)
-		r.want("the first is parked for good", errs.IsPermanent(r.parked[hopeless[0].ID]), true)
-		r.want("one of a whole batch is", errs.IsPermanent(r.parked[hopeless[len(hopeless)-10].ID]), false)
+		r.want("the first is parked for good", model.IsPermanent(r.parked[hopeless[0].ID]), true)
+		r.want("one of a whole batch is", model.IsPermanent(r.parked[hopeless[len(hopeless)-10].ID]), false)
 	})
 }
 
@@ -213,7 +213,7 @@ func TestSaleWithGoodOrdersIsNeverHopeless(t *testing.T) {
 	withRig(t, func(r *rig) {
 		isBad := func(o order) bool { return o.ID%4 == 0 }
 		orders := slices.Clone(r.enqueue("tea", 200))
-		r.set(slowly(time.Second, when(isBad, always(errs.OutOfStock))))
+		r.set(slowly(time.Second, when(isBad, always(model.ErrOutOfStock))))
 		r.drainWithin(time.Hour)
 		r.wantParked(slices.DeleteFunc(orders, func(o order) bool { return !isBad(o) })...)
 	})
@@ -223,7 +223,7 @@ func TestFewOrCheapBadOrdersDoNotMakeASaleHopeless(t *testing.T) {
 	for count, latency := range map[int]time.Duration{hopelessOrders - 1: hopelessTime, 5 * hopelessOrders: time.Millisecond} {
 		withRig(t, func(r *rig) {
 			bad := r.enqueue("tea", 100)[:count]
-			r.set(slowly(latency, when(func(o order) bool { return slices.Contains(bad, o) }, always(errs.OutOfStock))))
+			r.set(slowly(latency, when(func(o order) bool { return slices.Contains(bad, o) }, always(model.ErrOutOfStock))))
 			r.drainWithin(time.Hour)
 			r.wantParked(bad...)
 		})

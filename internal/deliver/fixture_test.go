@@ -12,9 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/quietlog"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
@@ -26,7 +25,7 @@ var (
 )
 
 type (
-	order     = format.Order
+	order     = model.Order
 	behaviour = func(ctx context.Context, orders []order) error
 )
 
@@ -37,21 +36,21 @@ type rig struct {
 	courier *Courier
 	log     strings.Builder
 	queue   []order
-	lastID  format.ID
-	parked  map[format.ID]error
+	lastID  model.ID
+	parked  map[model.ID]error
 	leased  time.Duration // spent in Deliver
 
 	mu      sync.Mutex
 	behave  behaviour
 	calls   [][]order
-	saved   []format.ID // in the order of their first acceptance
-	isSaved map[format.ID]bool
+	saved   []model.ID // in the order of their first acceptance
+	isSaved map[model.ID]bool
 	deleted string // a sale
 }
 
 func withRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, parked: map[format.ID]error{}, isSaved: map[format.ID]bool{}}
+		r := &rig{T: t, parked: map[model.ID]error{}, isSaved: map[model.ID]bool{}}
 		r.sink = r.newSink(r.save)
 		r.courier = NewCourier(r.sink, r.read)
 		test(r)
@@ -59,13 +58,13 @@ func withRig(t *testing.T, test func(*rig)) {
 }
 
 func (r *rig) newSink(save behaviour) *Sink {
-	scope := lifecycle.New()
+	scope := run.NewScope()
 	r.Cleanup(func() {
 		scope.Abandon()
 		scope.Goroutines.Wait()
 	})
 	return &Sink{
-		Save: save, Timeout: timeout, Scope: scope, Log: quietlog.New(slog.New(slog.NewTextHandler(&r.log, nil))),
+		Save: save, Timeout: timeout, Scope: scope, Log: run.NewLog(slog.New(slog.NewTextHandler(&r.log, nil))),
 		OnSave: func(int, time.Duration, error) {},
 		SaleDeleted: func(_ context.Context, saleID string) (bool, error) {
 			r.mu.Lock()
@@ -145,7 +144,7 @@ func when(match func(order) bool, then behaviour) behaviour {
 
 func slowly(latency time.Duration, then behaviour) behaviour {
 	return func(ctx context.Context, orders []order) error {
-		if !lifecycle.Pause(ctx, latency) {
+		if !run.Pause(ctx, latency) {
 			return ctx.Err()
 		}
 		return then(ctx, orders)
@@ -159,7 +158,7 @@ func is(wanted order) func(order) bool { return func(o order) bool { return o ==
 func (r *rig) make(saleID string, n int) (orders []order) {
 	for range n {
 		r.lastID++
-		orders = append(orders, order{ID: r.lastID, Purchase: format.Purchase{SaleID: saleID}})
+		orders = append(orders, order{ID: r.lastID, Purchase: model.Purchase{SaleID: saleID}})
 	}
 	return orders
 }
@@ -176,9 +175,9 @@ func (r *rig) saveWitness() {
 	r.drainWithin(0)
 }
 
-func entryOf(o order) format.EntryID { return format.EntryID(fmt.Sprint(int64(o.ID), "-0")) }
+func entryOf(o order) model.EntryID { return model.EntryID(fmt.Sprint(int64(o.ID), "-0")) }
 
-func (r *rig) read(_ context.Context, after, upTo format.EntryID, room int) (page store.Page, _ error) {
+func (r *rig) read(_ context.Context, after, upTo model.EntryID, room int) (page store.Page, _ error) {
 	for _, o := range r.queue {
 		if id := entryOf(o); len(page.Orders) < room && id.After(after) && !id.After(upTo) {
 			page.Orders, page.Last = append(page.Orders, o), id

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seckill/seckill/internal/format"
+	"github.com/seckill/seckill/internal/model"
 	"github.com/seckill/seckill/internal/store"
 )
 
@@ -27,7 +27,7 @@ func (c *Courier) SinkSeemsDown() bool { return c.downBecause != nil }
 
 // Probe offers the sink a few single orders, from the queue up to newest, and returns nil if it
 // accepts one or blames one. What it accepts stays queued, and comes again in its turn.
-func (c *Courier) Probe(newest format.EntryID) error {
+func (c *Courier) Probe(newest model.EntryID) error {
 	head, err := c.readQueue(c.sink.Scope.Open, "", newest, 1)
 	if err != nil {
 		return err
@@ -49,8 +49,8 @@ func (c *Courier) Probe(newest format.EntryID) error {
 }
 
 // probes yields one round's orders. A sink that goes on saying Outage gets only the first.
-func (c *Courier) probes(head store.Page, newest format.EntryID) iter.Seq[format.Order] {
-	return func(yield func(format.Order) bool) {
+func (c *Courier) probes(head store.Page, newest model.EntryID) iter.Seq[model.Order] {
+	return func(yield func(model.Order) bool) {
 		// A full database would accept the witness.
 		if blamesNoOrder(c.downBecause) && len(head.Orders) > 0 && !yield(head.Orders[0]) {
 			return
@@ -78,15 +78,15 @@ func (c *Courier) probes(head store.Page, newest format.EntryID) iter.Seq[format
 // or this instance may have saved nothing yet and met a bad order, or a whole bad sale, at the head.
 // Only offering it other orders can tell.
 type lookahead struct {
-	head, readTo format.EntryID
+	head, readTo model.EntryID
 	since        time.Time
 	sales        map[string]bool
-	firsts       []format.Order // the first queued order of each sale: sending these keeps every sale in order
-	later        []format.Order // a few from each page, which would be ahead of their turn
+	firsts       []model.Order // the first queued order of each sale: sending these keeps every sale in order
+	later        []model.Order // a few from each page, which would be ahead of their turn
 	rounds       int
 }
 
-func (l *lookahead) readOn(c *Courier, newest format.EntryID) {
+func (l *lookahead) readOn(c *Courier, newest model.EntryID) {
 	for i := 0; i < lookaheadPages && newest.After(l.readTo) && len(l.firsts) < MaxBatch; i++ {
 		page, err := c.readQueue(c.sink.Scope.Open, l.readTo, newest, MaxBatch)
 		if err != nil || page.Last == "" {
@@ -112,7 +112,7 @@ func (l *lookahead) note(page store.Page) {
 	}
 }
 
-func (l *lookahead) nextRound(sendAheadAfter time.Duration) (orders []format.Order) {
+func (l *lookahead) nextRound(sendAheadAfter time.Duration) (orders []model.Order) {
 	for i := range min(firstsPerRound, len(l.firsts)) {
 		orders = append(orders, l.firsts[(l.rounds*firstsPerRound+i)%len(l.firsts)])
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
+	"github.com/seckill/seckill/internal/model"
 )
 
 func TestHangingSinkHoldsTheLeaseOnce(t *testing.T) {
@@ -89,7 +89,7 @@ func TestOrderBlamedAfterAnOutageIsParked(t *testing.T) {
 		orders := r.enqueue("tea", 1)
 		r.set(always(errDown))
 		_ = r.work(time.Minute)
-		r.set(always(errs.Permanent(errBad)))
+		r.set(always(model.Permanent(errBad)))
 		r.drainWithin(0)
 		r.wantParked(orders...)
 	})

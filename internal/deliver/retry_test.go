@@ -8,8 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
+	"github.com/seckill/seckill/internal/model"
 	"github.com/seckill/seckill/internal/store"
 )
 
@@ -19,13 +18,13 @@ const pageSize = 100
 type lot struct {
 	mu            sync.Mutex
 	pages         [][]order
-	settled       map[format.ID]error
+	settled       map[model.ID]error
 	turns, cursor int
 	refused       bool
 }
 
 func newLot(orders []order) *lot {
-	return &lot{pages: slices.Collect(slices.Chunk(orders, pageSize)), settled: map[format.ID]error{}}
+	return &lot{pages: slices.Collect(slices.Chunk(orders, pageSize)), settled: map[model.ID]error{}}
 }
 
 func (l *lot) TakeRetryTurn(_ context.Context, seen string) (store.RetryTurn, error) {
@@ -39,7 +38,7 @@ func (l *lot) TakeRetryTurn(_ context.Context, seen string) (store.RetryTurn, er
 	turn := store.RetryTurn{Token: fmt.Sprint(l.turns), OthersWait: l.refused, Last: l.cursor == len(l.pages)-1}
 	for _, o := range l.pages[l.cursor] {
 		if err, settled := l.settled[o.ID]; !settled || err != nil {
-			turn.Page = append(turn.Page, format.ParkedOrder{Order: o, Permanent: settled})
+			turn.Page = append(turn.Page, model.ParkedOrder{Order: o, Permanent: settled})
 		}
 	}
 	l.cursor, l.refused = (l.cursor+1)%len(l.pages), false
@@ -113,7 +112,7 @@ func TestRetriesDoNotGrowWithInstances(t *testing.T) {
 }
 
 func TestInstanceWithABrokenSinkDoesNotKeepTheTurn(t *testing.T) {
-	for name, broken := range map[string]behaviour{"fails": always(errDown), "says so": always(errs.Outage(errDown)), "hangs": hang} {
+	for name, broken := range map[string]behaviour{"fails": always(errDown), "says so": always(model.Outage(errDown)), "hangs": hang} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
 				l := newLot(r.make("tea", 250))
@@ -143,7 +142,7 @@ func TestOutageEndsARoundOfRetries(t *testing.T) {
 				if r.callCount() < firstOutage {
 					return errBad
 				}
-				return errs.Permanent(errs.Outage(errDown))
+				return model.Permanent(model.Outage(errDown))
 			})
 			r.startRetrier(l, r.save)
 			time.Sleep(betweenRounds * 3 / 2)
@@ -157,7 +156,7 @@ func TestOrdersThatTurnPermanentAreLeftAloneAndReadSlowly(t *testing.T) {
 	withRig(t, func(r *rig) {
 		const pages = 3 * maxBarrenPages
 		l := newLot(r.make("tea", pages*pageSize))
-		r.set(always(errs.Permanent(errBad)))
+		r.set(always(model.Permanent(errBad)))
 		r.startRetrier(l, r.save)
 		time.Sleep(betweenRounds)
 		r.set(nil)

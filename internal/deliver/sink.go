@@ -2,7 +2,7 @@
 // one order of a thousand.
 //
 // An outage must park nothing, and a bad order must not hold up the rest. A sink can say which it is,
-// with [errs.Outage], [errs.Permanent] or [errs.OutOfStock]. Any other error is a bad order only if the
+// with [model.Outage], [model.Permanent] or [model.ErrOutOfStock]. Any other error is a bad order only if the
 // sink still accepts the witness: the order that it saved last.
 package deliver
 
@@ -14,33 +14,28 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/guard"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/quietlog"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 )
 
 const (
 	// maxHungCalls bounds, for each caller, the goroutines left in a sink that ignores its context.
 	// Finding one order that hangs it takes about 15.
 	maxHungCalls = 128
-	// unwindTime lets a sink whose context has ended return, so that Close leaves no goroutine.
-	unwindTime = 100 * time.Millisecond
 )
 
 var (
 	errTimeout = fmt.Errorf("the sink did not return in time: %w", context.DeadlineExceeded)
-	errHung    = errs.Outage(fmt.Errorf("%d calls of the sink have ignored the end of their context, and it gets no more until one returns", maxHungCalls))
+	errHung    = model.Outage(fmt.Errorf("%d calls of the sink have ignored the end of their context, and it gets no more until one returns", maxHungCalls))
 )
 
 // Sink is the host's sink, with what all partitions have learned about it.
 type Sink struct {
 	// Save must not change or keep the slice.
-	Save    func(ctx context.Context, orders []format.Order) error
+	Save    func(ctx context.Context, orders []model.Order) error
 	Timeout time.Duration
-	Scope   *lifecycle.Scope
-	Log     *quietlog.Log
+	Scope   *run.Scope
+	Log     *run.Log
 	// OnSave is told of each call of Save.
 	OnSave func(size int, took time.Duration, err error)
 	// SaleDeleted asks Redis, since any instance may have deleted the sale.
@@ -50,13 +45,13 @@ type Sink struct {
 }
 
 type witness struct {
-	order format.Order
+	order model.Order
 	took  time.Duration // the call in which the sink accepted it
 }
 
 // mayResend keeps an order that was read a while ago from bringing back a row that the host has
 // archived since.
-func (s *Sink) mayResend(order format.Order) bool {
+func (s *Sink) mayResend(order model.Order) bool {
 	deleted, err := s.SaleDeleted(s.Scope.Open, order.SaleID)
 	return err == nil && !deleted
 }
@@ -80,12 +75,12 @@ func (s *Sink) shortTimeout() time.Duration {
 }
 
 // blamesNoOrder reports whether it is known that smaller batches or other orders would fail too.
-func blamesNoOrder(err error) bool { return errs.IsOutage(err) || errors.Is(err, errs.Closed) }
+func blamesNoOrder(err error) bool { return model.IsOutage(err) || errors.Is(err, model.ErrClosed) }
 
 // blamesOrder reports whether the sink has said that it works, and that an order is at fault. If it
 // has also said the opposite, as a sink does that marks every error Permanent, nothing is parked.
 func blamesOrder(err error) bool {
-	return !blamesNoOrder(err) && (errs.IsPermanent(err) || errors.Is(err, errs.OutOfStock))
+	return !blamesNoOrder(err) && (model.IsPermanent(err) || errors.Is(err, model.ErrOutOfStock))
 }
 
 // caller calls the sink, and turns a panic or a hang into an error.
@@ -98,11 +93,11 @@ func newCaller(sink *Sink) caller {
 	return caller{sink: sink, running: make(chan struct{}, maxHungCalls)}
 }
 
-func (c caller) save(orders ...format.Order) error { return c.saveWithin(c.sink.Timeout, orders...) }
+func (c caller) save(orders ...model.Order) error { return c.saveWithin(c.sink.Timeout, orders...) }
 
-func (c caller) saveWithin(timeout time.Duration, orders ...format.Order) error {
+func (c caller) saveWithin(timeout time.Duration, orders ...model.Order) error {
 	if c.sink.Scope.Open.Err() != nil {
-		return errs.Closed
+		return model.ErrClosed
 	}
 	start := time.Now()
 	err := c.call(timeout, orders)
@@ -110,11 +105,11 @@ func (c caller) saveWithin(timeout time.Duration, orders ...format.Order) error 
 	if err == nil {
 		c.sink.witness.Store(&witness{order: orders[len(orders)-1], took: took})
 	}
-	c.sink.OnSave(len(orders), took, guard.Original(err))
+	c.sink.OnSave(len(orders), took, run.Original(err))
 	return err
 }
 
-func (c caller) call(timeout time.Duration, orders []format.Order) (err error) {
+func (c caller) call(timeout time.Duration, orders []model.Order) (err error) {
 	select {
 	case c.running <- struct{}{}:
 	default:
@@ -124,23 +119,15 @@ func (c caller) call(timeout time.Duration, orders []format.Order) (err error) {
 	ctx, cancel := context.WithTimeout(c.sink.Scope.Alive, timeout)
 	defer cancel()
 	done := make(chan error, 1)
-	guard.Guard{Name: "the sink", Log: c.sink.Log}.Go(
+	run.Guard{Name: "the sink", Log: c.sink.Log}.Go(
 		func() error { return c.sink.Save(ctx, orders) },
 		func(err error) {
 			<-c.running
 			done <- err
 		})
 
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		select {
-		case err = <-done:
-		case <-time.After(unwindTime):
-			err = ctx.Err()
-		}
-	}
-	if err != nil && !errs.IsOutage(err) && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	err = run.Await(ctx, done)
+	if err != nil && !model.IsOutage(err) && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return errTimeout
 	}
 	return err

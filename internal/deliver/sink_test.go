@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
+	"github.com/seckill/seckill/internal/model"
 )
 
 func TestSinkThatIgnoresItsContextIsNamedAndGetsNoMoreCalls(t *testing.T) {
@@ -33,8 +33,8 @@ func TestSinkThatIgnoresItsContextIsNamedAndGetsNoMoreCalls(t *testing.T) {
 }
 
 func TestWhatASinkSaysAsItsTimeEnds(t *testing.T) {
-	outage := errs.Outage(errDown)
-	for said, want := range map[error]error{nil: nil, errs.Permanent(errBad): errTimeout, outage: outage} {
+	outage := model.Outage(errDown)
+	for said, want := range map[error]error{nil: nil, model.Permanent(errBad): errTimeout, outage: outage} {
 		withRig(t, func(r *rig) {
 			r.set(func(ctx context.Context, _ []order) error {
 				<-ctx.Done()

@@ -1,143 +1,311 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/lifecycle"
-	"github.com/seckill/seckill/internal/reconcile"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
-// rebuildAll waits for the members' offers, and rebuilds the stopped sales. Each resumes as soon as it is done.
-func (w *Watcher) rebuildAll(ctx context.Context, state store.State) error {
-	lifecycle.Pause(ctx, unlistedWait-w.age())
-	roll, err := w.callRoll(ctx, state)
-	if err == nil {
-		err = w.store.Dismiss(ctx, roll.absent...)
-	}
-	if err == nil {
-		state, err = w.store.Look(ctx, true) // the offers have changed state.Rebuild
-	}
-	if err != nil {
-		return err
-	}
-	ids, err := w.store.StoppedSales(ctx)
-	if err == nil {
-		owners := reconcile.Owners(ctx, w.store)
-		err = w.eachInTurn(ctx, ids, func(saleID string) error {
-			job := w.newJob(ctx, saleID)
-			job.Owners = owners
-			return w.rebuild(ctx, job)
-		})
-	}
-	if err != nil {
-		return err
-	}
-	return w.store.Rebuilt(ctx, state.Rebuild)
+// rebuildsAtOnce keeps a big sale, or one whose source hangs, from holding up the others.
+const rebuildsAtOnce = 4
+
+// What an operator is told of a sale that recovery could not vouch for.
+var (
+	errUncovered = errors.New("seckill: Redis may have lost orders that no running instance remembers, and there is no source of saved orders " +
+		"to ask; restore the sale from your records, or check it, and then resume it with SetPaused(false) or `seckillctl resume -all`")
+	errPlacesLost = errors.New("seckill: places in the sale's line may be lost; if it is paused, ask users to join again, and then resume it")
+)
+
+// rebuilder brings a partition's sales back after a roll call. One instance at a time does that, under a lease.
+type rebuilder struct {
+	*member
+	claimant *store.Claimant
+
+	generation string
+	isListed   bool            // the SaleStore has been heard in that generation
+	done       map[string]bool // the sales that were rebuilt or compared in it
+	retryAt    time.Time
+
+	working sync.Map // the sales whose rebuilds are under way
 }
 
-func (w *Watcher) rebuild(ctx context.Context, job reconcile.Job) error {
-	saleID := job.SaleID
-	for {
-		rebuilt, err := job.Rebuild(ctx)
-		total := w.unreported.add(saleID, rebuilt, err == nil)
-		switch {
-		case err == nil:
-			if total != (reconcile.Rebuilt{}) {
-				w.report(Loss{SaleID: saleID, Rebuilt: true, Restored: total.Restored})
+func (r *rebuilder) isAt(saleID string) bool {
+	_, ok := r.working.Load(saleID)
+	return ok
+}
+
+func (r *rebuilder) work() {
+	look := *r.lastLook.Load()
+	switch {
+	case look.Phase == store.Calling || time.Now().Before(r.retryAt):
+	case look.Source != "" && r.Orders == nil && r.Enabled:
+		if isRebuilding(look.Phase) && look.Now.Sub(look.Call.Started) > 5*r.Hold {
+			r.warn("seckill: sales are stopped until an instance with the source of saved orders has rebuilt them",
+				errors.New("start one, or bring each sale back with Restore"))
+		}
+	default:
+		if err := r.rebuildAll(r.Scope.Open); err != nil && !errors.Is(err, store.ErrLeaseTaken) {
+			r.retryAt = time.Now().Add(r.Hold / 2)
+			r.warn("seckill: cannot rebuild the sales; it is tried again", err)
+		}
+	}
+}
+
+func (r *rebuilder) rebuildAll(ctx context.Context) error {
+	p, err := r.store.Steady(ctx)
+	if err != nil {
+		return err
+	}
+	lease, err := r.claimant.Claim(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = r.claimant.Release(r.Scope.Alive, lease) }() // or else it will be taken over
+	look, err := p.Look(ctx, false)
+	if err != nil || look.Generation != p.Generation() {
+		return err
+	}
+	if look.Generation != r.generation || look.Phase == store.Running {
+		r.generation, r.isListed, r.done = look.Generation, false, map[string]bool{}
+	}
+	if look.Phase == store.Running {
+		return r.rebuildEach(ctx, p, look, nil)
+	}
+
+	if r.Sales != nil && !r.isListed {
+		if err := r.mergeSavedSales(ctx, p); err != nil {
+			r.reportFailure("", err)
+			return err
+		}
+		r.isListed = true
+	}
+	if look.Phase == store.Listing {
+		if err := p.Advance(ctx, look, store.Advance{To: store.Merging, Tasks: look.Tasks}); err != nil {
+			return err
+		}
+		look.Phase = store.Merging
+	}
+	var ids []string
+	err = p.ReadFeed(ctx, 0, func(page []store.Sale) error {
+		for _, sale := range page {
+			if sale.Code == store.Busy || (r.Orders != nil && tasks(look.Tasks).has(compareSales) && !sale.Deleted) {
+				ids = append(ids, sale.ID)
 			}
-			return nil
-		case ctx.Err() != nil:
-			return err
-		case !errors.Is(err, errs.SaleBusy):
-			w.report(Loss{SaleID: saleID, Err: err})
-			return err
 		}
-		lifecycle.Pause(ctx, inRoundInterval) // a late member is making its offers
-		job.Owners = nil                      // or the sale has lost keys again
+		return nil
+	})
+	if err == nil {
+		err = r.rebuildEach(ctx, p, look, ids)
+	}
+	if err != nil {
+		return err
+	}
+	defer r.store.Doubt()
+	return p.Advance(ctx, look, store.Advance{To: store.Running})
+}
+
+func (r *rebuilder) reportFailure(saleID string, err error) {
+	if r.Scope.Open.Err() == nil && !errors.Is(err, store.ErrInterrupted) {
+		r.OnLoss(r.store.Name(), Loss{SaleID: saleID, Err: err})
 	}
 }
 
-// tallies adds up what the attempts at each sale's rebuild have done.
-type tallies struct {
-	mu     sync.Mutex
-	bySale map[string]reconcile.Rebuilt
-}
-
-func (t *tallies) add(saleID string, attempt reconcile.Rebuilt, finished bool) reconcile.Rebuilt {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	attempt.Added += t.bySale[saleID].Added
-	attempt.Updated += t.bySale[saleID].Updated
-	delete(t.bySale, saleID)
-	if !finished && attempt.Added+attempt.Updated > 0 {
-		if t.bySale == nil {
-			t.bySale = map[string]reconcile.Rebuilt{}
+// mergeSavedSales brings back the settings that the SaleStore has. A sale that Redis lacks comes back stopped.
+func (r *rebuilder) mergeSavedSales(ctx context.Context, p store.Partition) error {
+	return run.Pages(ctx, r.guard(), r.SourceTimeout, store.PageSize, r.Sales.All, func(page []model.Settings) error {
+		own := slices.DeleteFunc(slices.Clone(page), func(s model.Settings) bool { return r.memberFor(s.ID) != r.member })
+		merged, err := p.MergeSettings(ctx, own, true)
+		for _, settings := range merged {
+			if !settings.Deleted {
+				r.losses.note(settings.ID, nil)
+			}
 		}
-		t.bySale[saleID] = attempt
-	}
-	return attempt
+		return err
+	})
 }
 
-// eachInTurn works on a few sales at a time. It goes on after an error, and returns the first.
-func (w *Watcher) eachInTurn(ctx context.Context, ids []string, work func(saleID string) error) error {
-	var running sync.WaitGroup
-	failed := make(chan error, 1)
-	for _, id := range ids {
-		select {
-		case w.turns <- struct{}{}:
-			running.Go(func() {
-				defer func() { <-w.turns }()
-				if err := work(id); err != nil {
-					select {
-					case failed <- fmt.Errorf("sale %q: %w", id, err):
-					default:
-					}
+// rebuildEach takes the sales that are in demand first, also those that come to be so meanwhile.
+func (r *rebuilder) rebuildEach(ctx context.Context, p store.Partition, look store.Look, ids []string) error {
+	var mu sync.Mutex
+	var failure error
+	begun, demand := map[string]bool{}, look.Demand
+	seen := r.lastLook.Load()
+	next := func() (string, bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if latest := r.lastLook.Load(); latest != seen && len(ids) > 0 {
+			seen, demand = latest, latest.Demand
+		}
+		for _, list := range []*[]string{&demand, &ids} {
+			for len(*list) > 0 && !errors.Is(failure, store.ErrInterrupted) && ctx.Err() == nil {
+				id := (*list)[0]
+				if *list = (*list)[1:]; !begun[id] && (list == &demand || !r.done[id]) {
+					begun[id] = true
+					return id, true
 				}
-			})
-		case <-ctx.Done():
+			}
 		}
+		return "", false
 	}
-	running.Wait()
-	if len(failed) > 0 {
-		return <-failed
-	}
-	return ctx.Err()
-}
 
-func (w *Watcher) newJob(ctx context.Context, saleID string) reconcile.Job {
-	return reconcile.Job{Store: w.store, SaleID: saleID, Saved: w.saved(ctx, saleID), Progress: func(int) {}}
-}
-
-// saved reads the source, and ends its context if it keeps the next order waiting for too long.
-func (w *Watcher) saved(ctx context.Context, saleID string) iter.Seq2[format.Order, error] {
-	return func(yield func(format.Order, error) bool) {
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		silence := time.AfterFunc(w.SourceTimeout, func() {
-			cancel(fmt.Errorf("the source gave no order for %v: %w", w.SourceTimeout, context.DeadlineExceeded))
+	var workers sync.WaitGroup
+	for range rebuildsAtOnce {
+		workers.Go(func() {
+			for id, ok := next(); ok; id, ok = next() {
+				err := r.rebuild(ctx, p, look, id)
+				if err != nil {
+					r.reportFailure(id, err)
+				}
+				mu.Lock()
+				if r.done[id] = err == nil; failure == nil || errors.Is(err, store.ErrInterrupted) {
+					failure = err
+				}
+				mu.Unlock()
+			}
 		})
-		defer silence.Stop()
-		for order, err := range w.Source(ctx, saleID) {
-			silence.Stop()
-			if err != nil && ctx.Err() != nil {
-				break
-			}
-			if !yield(order, err) {
-				return
-			}
-			silence.Reset(w.SourceTimeout)
-		}
-		// A source whose context has ended may just stop, and must not be taken for complete.
-		if ctx.Err() != nil {
-			yield(format.Order{}, context.Cause(ctx))
+	}
+	workers.Wait()
+	return cmp.Or(failure, ctx.Err())
+}
+
+// rebuild merges the source into a sale, and resumes the sale if recovery has stopped it.
+func (r *rebuilder) rebuild(ctx context.Context, p store.Partition, look store.Look, id string) error {
+	r.working.Store(id, true)
+	defer r.working.Delete(id)
+	sale, err := p.ReadSale(ctx, id)
+	if err != nil {
+		return err
+	}
+	if !sale.HasSettings() || sale.Deleted || sale.IsRestoring || sale.Code == store.Damaged {
+		_, err := p.Resume(ctx, id, false) // which only ends the demand for it
+		return err
+	}
+	todo, isStopped := tasks(look.Tasks), sale.Code == store.Busy
+	var inSink stages
+	if isStopped && todo.has(requeue) {
+		inSink = stages{}
+	}
+	var newest model.Order
+	var mostHeld int64
+	if r.Orders != nil {
+		open := func(ctx context.Context) iter.Seq2[model.Order, error] { return r.Orders(ctx, id) }
+		err = eachSaved(ctx, r.guard(), r.SourceTimeout, id, open, func(page []model.Order) error {
+			merged, err := p.MergeOrders(ctx, page, store.Merge{})
+			r.losses.noteAll(merged.Effects)
+			inSink.note(page)
+			newest, mostHeld = newestOf(newest, page), max(mostHeld, merged.MostHeld)
+			return err
+		})
+	}
+	if err == nil && isStopped {
+		err = r.prepareToResume(ctx, p, look, id, newest, mostHeld, inSink)
+	}
+	if err != nil {
+		return fmt.Errorf("sale %q: %w", id, err)
+	}
+
+	var doubt error
+	var hold bool
+	switch {
+	case !isStopped || sale.EndedBy(sale.Now):
+	case todo.has(pauseSales):
+		doubt, hold = errUncovered, true
+	case todo.has(placesLost) && sale.Seed != "":
+		// Nobody must be served from a short line. One that has opened has served its draw already.
+		doubt, hold = errPlacesLost, !sale.IsDrawn && sale.StartsAt != nil && *sale.StartsAt > look.Call.Started.UnixMilli()
+	}
+	if sale, err = p.Resume(ctx, id, hold); err == nil {
+		r.report(sale, r.losses.take(id), doubt)
+	}
+	return err
+}
+
+func (r *rebuilder) prepareToResume(ctx context.Context, p store.Partition, look store.Look, id string, newest model.Order, mostHeld int64, inSink stages) error {
+	sale, err := p.ReadSale(ctx, id)
+	if err == nil && newest.ID != 0 {
+		sale, err = followOrders(ctx, p, sale, newest, mostHeld)
+	}
+	if err == nil && sale.Pending > 0 {
+		err = expireOverdue(ctx, p, sale, look.Call.Started)
+	}
+	if err == nil && inSink != nil {
+		err = requeueLacking(ctx, p, sale, inSink, func(int) {})
+	}
+	return err
+}
+
+// newestOf returns the order that changed last, and of several the one with the lowest stock.
+func newestOf(newest model.Order, orders []model.Order) model.Order {
+	for _, o := range orders {
+		if newest.ID == 0 || cmp.Or(o.UpdatedAt.Compare(newest.UpdatedAt), cmp.Compare(newest.SaleStock, o.SaleStock)) > 0 {
+			newest = o
 		}
 	}
+	return newest
+}
+
+// followOrders takes from a sale's orders what they know better than its settings. Each records the stock, so one that is
+// later than the settings has the last word. And settings that are only start-up code's, after all else was lost, must
+// neither undo a cut of the stock nor make an offence of what an earlier limit allowed.
+func followOrders(ctx context.Context, p store.Partition, sale store.Sale, newest model.Order, mostHeld int64) (store.Sale, error) {
+	isCreatedAgain := sale.Version == sale.Created && newest.CreatedAt.UnixMilli() <= sale.Created
+	if newest.SaleStock != sale.Total {
+		err := p.EachOrder(ctx, sale, func(page []model.Order) error {
+			newest = newestOf(newest, page)
+			return nil
+		})
+		if err != nil {
+			return sale, err
+		}
+	}
+	total, highest := sale.Total, sale.HighestLimit
+	if newest.UpdatedAt.UnixMilli() > sale.Version && sale.Version > migratedVersion && !newest.Imported {
+		total = newest.SaleStock
+	} else if isCreatedAgain {
+		total = min(total, newest.SaleStock)
+	}
+	if isCreatedAgain && mostHeld > int64(max(sale.PerUserLimit, highest)) {
+		highest = int(mostHeld)
+	}
+	if total == sale.Total && highest == sale.HighestLimit {
+		return sale, nil
+	}
+	return p.EditSale(ctx, sale.ID, func(now store.Sale) (store.Edit, error) {
+		edit := store.Edit{Settings: now.Settings, WhileStopped: true}
+		if edit.HighestLimit = highest; total != now.Total {
+			edit.Stock = total + now.WrittenOff
+		}
+		return edit, nil
+	})
+}
+
+// migratedVersion is that of settings which came from an earlier format, and so says nothing of their time.
+const migratedVersion = 1
+
+// expireOverdue expires the holds that were overdue before a stop. They may have expired, and their units been sold again,
+// in what was lost, so no late payment must find them Pending. Those that the line made are left to the sweep, which knows
+// whether their users have been told.
+func expireOverdue(ctx context.Context, p store.Partition, sale store.Sale, stoppedAt time.Time) error {
+	return p.EachOrder(ctx, sale, func(page []model.Order) error {
+		page = slices.DeleteFunc(page, func(o model.Order) bool {
+			return o.State != model.Pending || o.ExpiresAt.After(stoppedAt) || strings.HasPrefix(o.Key, model.LineKeyPrefix)
+		})
+		for i := range page {
+			page[i].State, page[i].UpdatedAt, page[i].SaleStock = model.Expired, sale.Now, sale.Total
+		}
+		return store.InPages(page, func(overdue []model.Order) error {
+			_, err := p.MergeOrders(ctx, overdue, store.Merge{Queue: true})
+			return err
+		})
+	})
 }

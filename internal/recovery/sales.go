@@ -2,184 +2,164 @@ package recovery
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"iter"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/seckill/seckill/internal/format"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
-const (
-	maxKnownSales = 1024 // in a partition
-	// inspectedAtOnce bounds what an idle instance costs Redis. With more sales, they take turns.
-	inspectedAtOnce = 48
-)
+// ErrDeleted is for an attempt to create a sale again. Start-up code that takes ErrSaleExists for success can tell.
+var ErrDeleted = fmt.Errorf("%w, by a sale that was deleted: %w", model.ErrSaleExists, model.ErrSaleNotFound)
 
-// knownSale is a sale that the instance serves.
-type knownSale struct {
-	id string
-	// seen is the first sighting of the latest settings. Seeing them again does not make them newer: that
-	// may be in a Redis that has gone back.
-	seen     store.Sighting
-	lastSeen format.Count
-	lastUse  int64
-	missing  bool // the last inspection found it damaged or gone
+// startUpTime is for how long after Redis was found empty the hosts' start-up code is taken to be running.
+const startUpTime = time.Minute
 
-	loweredFrom int // the highest per-user limit that has been seen to be lowered, or 0
-}
-
-func (s *knownSale) deleted() bool { return s.seen.Settings == format.Deleted }
-
-func (s *knownSale) note(seen store.Sighting) {
-	if seen.Count < s.lastSeen {
-		return
-	}
-	s.lastSeen = seen.Count
-	if seen.Settings != s.seen.Settings {
-		if old := format.DecodeSettings(s.seen.Settings).PerUserLimit; old > format.DecodeSettings(seen.Settings).PerUserLimit {
-			s.loweredFrom = max(s.loweredFrom, old)
+// CreateSale creates a sale, unless Redis has only lost it. If there are orders of it anywhere, it is rebuilt from them,
+// and the result is [model.ErrSaleExists].
+func (in *Instance) CreateSale(ctx context.Context, settings model.Settings) error {
+	m := in.memberFor(settings.ID)
+	for {
+		sale, err := m.awaitSale(ctx, settings.ID, func(s store.Sale) bool { return s.HasSettings() || s.NewestBlock == "" })
+		switch {
+		case err != nil:
+			return err
+		case sale.Deleted:
+			return ErrDeleted
+		case sale.HasSettings() || sale.IsRestoring || sale.Code == store.Damaged:
+			return model.ErrSaleExists
+		case sale.Code == store.Busy && sale.NewestBlock == "":
+			return fmt.Errorf("%w: Redis may have lost it, and the source of saved orders has not been heard yet", model.ErrSaleBusy)
 		}
-		s.seen = seen
-		s.seen.Settings = strings.Clone(seen.Settings) // it is part of a reply
-	}
-}
 
-// knownSales are those that the instance has most recently used.
-type knownSales struct {
-	byID     map[string]*knownSale
-	turns    []*knownSale // in the order of their next inspection
-	suspects []*knownSale // to inspect at the next look
-	uses     int64
-}
-
-// use returns the sale, and whether it is new.
-func (k *knownSales) use(id string) (sale *knownSale, added bool) {
-	sale, known := k.byID[id]
-	if !known {
-		if k.byID == nil {
-			k.byID = map[string]*knownSale{}
+		hasOrders := sale.NewestBlock != ""
+		if !hasOrders {
+			if hasOrders, err = m.hasSavedOrders(ctx, settings.ID); err != nil {
+				return err
+			}
 		}
-		if len(k.byID) == maxKnownSales {
-			k.drop(slices.MinFunc(k.turns, func(a, b *knownSale) int { return int(a.lastUse - b.lastUse) }))
+		// An instance that cannot ask the source leaves that to one that can. A SaleStore has been asked already.
+		look := m.lastLook.Load()
+		othersMustAsk := m.Enabled && m.Orders == nil && look.Source == store.OrderSource
+		mayBeLost := othersMustAsk && !m.Operator && sale.Now.Sub(look.Call.Started).Abs() < startUpTime
+		created, err := m.store.CreateSale(ctx, sale, settings, hasOrders || mayBeLost)
+		if err != nil {
+			return err
 		}
-		sale = &knownSale{id: strings.Clone(id)}
-		k.byID[sale.id], k.turns = sale, append(k.turns, sale)
-	}
-	k.uses++
-	sale.lastUse = k.uses
-	return sale, !known
-}
-
-func (k *knownSales) drop(sale *knownSale) {
-	if k.byID[sale.id] == sale {
-		delete(k.byID, sale.id)
-		k.turns = slices.DeleteFunc(k.turns, func(s *knownSale) bool { return s == sale })
-	}
-}
-
-// suspect has the next look inspect the sale, and reports whether it is a known one.
-func (k *knownSales) suspect(id string) bool {
-	sale, known := k.byID[id]
-	if !known || sale.deleted() {
-		return false
-	}
-	if len(k.suspects) < inspectedAtOnce && !slices.Contains(k.suspects, sale) {
-		k.suspects = append(k.suspects, sale)
-	}
-	return true
-}
-
-// due returns the suspects and, at a regular look, those whose turn it is.
-func (k *knownSales) due(regular bool) []*knownSale {
-	due := k.suspects
-	k.suspects = nil
-	if regular {
-		return k.nextInTurn(due)
-	}
-	return due
-}
-
-// nextInTurn fills up a list of sales to inspect.
-func (k *knownSales) nextInTurn(due []*knownSale) []*knownSale {
-	passed := 0
-	for ; passed < len(k.turns) && len(due) < inspectedAtOnce; passed++ {
-		if sale := k.turns[passed]; !sale.deleted() && !slices.Contains(due, sale) {
-			due = append(due, sale)
+		if !created {
+			continue
 		}
-	}
-	k.turns = slices.Concat(k.turns[passed:], k.turns[:passed])
-	return due
-}
-
-// Saw implements [store.Monitor].
-func (w *Watcher) Saw(saleID string, seen store.Sighting) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	sale, _ := w.sales.use(saleID)
-	sale.note(seen)
-	w.oweIfLate(seen.Count)
-}
-
-// Serves notes that the instance uses a sale that exists. A member fetches its settings at once.
-func (w *Watcher) Serves(saleID string) {
-	if saleID == "" {
-		return
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if _, added := w.sales.use(saleID); added && w.Recovers() {
-		w.sales.suspect(saleID)
-		w.lookAgain()
-	}
-}
-
-// Refresh has a member fetch a known sale's settings at once.
-func (w *Watcher) Refresh(saleID string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.Recovers() && w.sales.suspect(saleID) {
-		w.lookAgain()
-	}
-}
-
-// inspect finds known sales whose own keys are gone, which no count shows, and follows others' changes of settings.
-func (w *Watcher) inspect(ctx context.Context, regular bool) error {
-	w.mu.Lock()
-	due := w.sales.due(regular)
-	w.mu.Unlock()
-	if len(due) == 0 {
+		if !hasOrders && !othersMustAsk {
+			return nil
+		}
+		m.store.Demand(settings.ID)
+		if sale, err = m.awaitSale(ctx, settings.ID, store.Sale.HasSettings); err == nil && (hasOrders || sale.Held() > 0) {
+			return model.ErrSaleExists
+		}
 		return nil
 	}
-	ids := make([]string, len(due))
-	for i, sale := range due {
-		ids[i] = sale.id
-	}
-	found, err := w.store.Inspect(ctx, ids...)
-	for i := range found {
-		if w.newlyMissing(due[i], found[i]) {
-			w.report(Loss{SaleID: ids[i]})
-		}
-	}
-	return err
 }
 
-func (w *Watcher) newlyMissing(sale *knownSale, found store.Inspected) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if found.Count.Generation() != w.known.count.Generation() { // the next look deals with that first
-		w.lookAgain()
-		return false
+// awaitSale reads a sale, and waits for up to one timeout while recovery keeps it busy, if that is worth waiting for.
+func (m *member) awaitSale(ctx context.Context, id string, isWorthWaiting func(store.Sale) bool) (store.Sale, error) {
+	for start, wait := time.Now(), time.Millisecond; ; wait = min(2*wait, m.Hold/20) {
+		sale, err := m.store.ReadSale(ctx, id)
+		if err != nil || sale.Code != store.Busy || sale.IsRestoring || !isWorthWaiting(sale) || time.Since(start) > m.Timeout {
+			return sale, err
+		}
+		if sale.HasSettings() {
+			m.store.Demand(id)
+		}
+		if err := m.Scope.Check(ctx); err != nil {
+			return sale, err
+		}
+		m.store.Doubt()
+		run.Pause(ctx, wait)
 	}
-	wasMissing := sale.missing
-	sale.missing = found.Code == store.Damaged || found.Code == store.NotFound
-	if found.Code == store.OK {
-		sale.note(found.Sighting)
+}
+
+var errEnough = errors.New("one is enough")
+
+// yieldsAny reports whether the host's sequence has anything.
+func yieldsAny[T any](ctx context.Context, in *Instance, open func(context.Context) iter.Seq2[T, error]) (bool, error) {
+	err := run.Pages(ctx, in.guard(), in.SourceTimeout, 1, open, func([]T) error { return errEnough })
+	if errors.Is(err, errEnough) {
+		return true, nil
 	}
-	if w.Recovers() {
-		// A sale that is back has got its settings from elsewhere, and can now be offered its orders.
-		w.owes = w.owes || sale.missing != wasMissing
-	} else if sale.missing || sale.deleted() {
-		w.sales.drop(sale)
+	return false, err
+}
+
+func (in *Instance) hasSavedOrders(ctx context.Context, saleID string) (bool, error) {
+	if in.Orders == nil {
+		return false, nil
 	}
-	return sale.missing && !wasMissing
+	if in.Sales != nil {
+		if err := in.callStore(ctx, func(ctx context.Context) error { return in.Sales.Claim(ctx, saleID) }); err != nil {
+			return false, fmt.Errorf("seckill: saving the sale: %w", err)
+		}
+	}
+	return yieldsAny(ctx, in, func(ctx context.Context) iter.Seq2[model.Order, error] { return in.Orders(ctx, saleID) })
+}
+
+func (in *Instance) checkStoreIsEmpty() bool {
+	if in.Sales == nil {
+		return true
+	}
+	hasAny, err := yieldsAny(in.Scope.Open, in, in.Sales.All)
+	return err == nil && !hasAny
+}
+
+func (in *Instance) callStore(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, in.SourceTimeout)
+	defer cancel()
+	done := make(chan error, 1)
+	in.guard().Go(func() error { return call(ctx) }, func(err error) { done <- err })
+	return run.Await(ctx, done)
+}
+
+// SaveSettings returns once the SaleStore, if the instance has one, has all the settings that a partition has now.
+func (in *Instance) SaveSettings(ctx context.Context, partition int) error {
+	if in.Sales == nil {
+		return nil
+	}
+	return in.members[partition].saveSettings(ctx)
+}
+
+func (m *member) saveSettings(ctx context.Context) error {
+	p, err := m.store.Steady(ctx)
+	if err != nil {
+		return err
+	}
+	return m.saveSettingsWith(ctx, p)
+}
+
+// saveSettingsWith needs no lease, since the store keeps the latest of whatever it is given.
+func (m *member) saveSettingsWith(ctx context.Context, p store.Partition) error {
+	feed, saved, err := p.ReadSaved(ctx)
+	if err != nil || feed <= saved {
+		return err
+	}
+	err = p.ReadFeed(ctx, saved, func(page []store.Sale) error {
+		last := page[len(page)-1].Feed
+		var settings []model.Settings
+		for _, sale := range slices.DeleteFunc(page, func(s store.Sale) bool { return !s.HasSettings() || s.Code == store.Damaged }) {
+			settings = append(settings, sale.Settings)
+		}
+		err := m.callStore(ctx, func(ctx context.Context) error { return m.Sales.Save(ctx, settings) })
+		if errors.Is(err, model.ErrInvalid) { // the others were saved, and no retry will mend this one
+			m.Log.Warn("seckill: the SaleStore refuses a sale", err)
+		} else if err != nil {
+			return err
+		}
+		saved = last
+		return p.MarkSaved(ctx, last)
+	})
+	if err == nil && saved < feed {
+		err = p.MarkSaved(ctx, feed)
+	}
+	return err
 }

@@ -2,128 +2,130 @@ package store
 
 import (
 	"context"
-	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/script"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 )
 
 // Action is what a [Change] does.
-type Action string
+type Action byte
 
 // The actions, as change.lua names them.
 const (
-	Confirm     Action = "confirm"
-	ConfirmLate Action = "confirm_late"
-	Cancel      Action = "cancel"
-	Refund      Action = "refund"
-	Extend      Action = "extend"
-	CancelOff   Action = "cancel_off" // and write the units off the sale's stock
-	RefundOff   Action = "refund_off"
-	sweep       Action = "sweep"
+	Confirm     Action = 'c'
+	ConfirmLate Action = 'l'
+	Extend      Action = 'e'
+	Cancel      Action = 'x'
+	CancelOff   Action = 'X' // and write the units off
+	Refund      Action = 'r'
+	RefundOff   Action = 'R'
 )
 
-// Change asks for an action on a user's order in a block.
+// Change asks for an action on an order.
 type Change struct {
-	Action         Action
-	SaleID, UserID string
-	Tick           format.Tick
-	Until          time.Time // for Extend
+	ID     model.ID
+	Action Action
+	// Owner and PaymentID are empty if the call gave none.
+	Owner, PaymentID string
+	Until            time.Time // for Extend
 }
 
-// ChangeResult is what change.lua said to a [Change].
-type ChangeResult struct {
-	// Shortage is for [format.DecodeShortage], and empty unless a quota had no room.
-	Shortage string
-	// Count is the partition's count of changes after the run.
-	Count format.Count
-
-	code   Code
-	detail string
+// Changed is what change.lua said to a [Change].
+type Changed struct {
+	Code Code
+	// Detail says which quota was full.
+	Detail string
+	// Event is the order as it stands, or empty if the caller may not see it.
+	Event string
 }
 
-var (
-	recordPart = definePart("record.lua", script.Spec{
-		Uses:  uses{script.Enqueue, script.Block},
-		Keys:  keys{format.Blocks},
-		Lists: names{"TICKS"},
-	})
-	movePart = definePart("move.lua", script.Spec{
-		Uses: uses{script.Settings, script.Sale, script.Quotas, script.LineTurn, recordPart},
-		Keys: keys{format.Sales},
-	})
-	changeScript = define("change.lua", script.Spec{
-		Uses:  uses{script.Once, script.RaiseFormat, recordPart, movePart},
-		Keys:  keys{format.Deadlines},
-		Lists: names{"USERS", "ACTIONS", "POSITIONS", "UNTILS"},
-	})
-)
-
-// ChangeOrders applies the changes in order, and returns a result for each.
-func (p Partition) ChangeOrders(ctx context.Context, changes []Change) ([]ChangeResult, error) {
-	reply, count, err := p.WriteCounted(ctx, changeScript, packChanges(changes))
-
-	results := make([]ChangeResult, len(changes))
-	freedUnits := err != nil
+// ChangeOrders applies the changes in order, in one trip.
+func (p Partition) ChangeOrders(ctx context.Context, changes []Change) (results []Changed, err error) {
+	wanted, actions := make(fields, 0, 40*len(changes)), make([]byte, len(changes))
+	var owners, payments, deadlines sparseList
 	for i, c := range changes {
-		results[i].code, results[i].Shortage = reply.CodeAndText()
-		results[i].detail, results[i].Count = reply.Text(), count
-		if results[i].code == LineFirst {
-			p.events.LineDue(c.SaleID)
+		wanted, actions[i] = wanted.addOrder(c.ID.BlockName(), c.ID.Index()), byte(c.Action)
+		if c.Owner != "" {
+			owners.setText(i, c.Owner)
 		}
-		freedUnits = freedUnits || results[i].mayHaveFreedUnits(c.Action)
+		if c.PaymentID != "" {
+			payments.setText(i, c.PaymentID)
+		}
+		if c.Action == Extend {
+			deadlines.text = strconv.AppendInt(deadlines.skipTo(i), c.Until.UnixMilli(), 10)
+		}
 	}
-	if freedUnits {
-		p.events.Reopened()
+	var options string
+	if owners.items+payments.items+deadlines.items > 0 {
+		options = `{"owners":` + asList(owners.text) + `,"payments":` + asList(payments.text) + `,"deadlines":` + asList(deadlines.text) + `}`
 	}
-	p.events.Queued()
+
+	err = p.write(ctx, request{script: changeScript, fields: wanted, args: []string{string(actions), options}}, func(r *reply) {
+		results = make([]Changed, len(changes))
+		for i := range results {
+			result := &results[i]
+			result.Code, result.Detail = r.codeAndText()
+			if result.Code == Busy && result.Detail != "" {
+				p.Demand(strings.Clone(result.Detail))
+			}
+			var isNew bool
+			if result.Event, isNew = strings.CutPrefix(r.text(), "+"); isNew {
+				r.remember(result.Event)
+			} else if result.Event != "" {
+				r.rememberRepeat(result.Event)
+			}
+			isPayment := result.Code == OK && (changes[i].Action == Confirm || changes[i].Action == Extend)
+			if result.Event != "" && !isPayment {
+				p.config.Reopened(model.SaleIDOf(result.Event))
+			}
+		}
+		if r.isChange {
+			run.Signal(p.queued)
+		}
+	})
+	if err != nil {
+		p.config.Reopened("")
+	}
 	return results, err
 }
 
-func packChanges(changes []Change) script.Input {
-	var sales saleList
-	n := len(changes)
-	ticks, users, actions, positions, untils := make([]string, n), make([]string, n), make([]string, n), make([]string, n), make([]string, n)
-	for i, c := range changes {
-		ticks[i], users[i], actions[i], positions[i] = c.Tick.String(), c.UserID, string(c.Action), sales.position(c.SaleID)
-		if c.Action == Extend {
-			untils[i] = format.Decimal(max(c.Until.UnixMilli(), 0))
+// Swept is what a sweep did, and what it left for its caller.
+type Swept struct {
+	Expired int
+	// Lines are due to be served, and Deletions to be finished. Both have sales' IDs.
+	Lines, Deletions []string
+}
+
+// sweepMembers agrees with MEMBERS_AT_A_TIME in sweep.lua.
+const sweepMembers = 32
+
+// Sweep expires the holds that are overdue, a page at a time, for as long as goOn allows.
+func (p Partition) Sweep(ctx context.Context, goOn func() bool) (swept Swept, err error) {
+	for seen := int64(sweepMembers); seen == sweepMembers && err == nil; {
+		skip := model.Decimal(len(swept.Lines) + len(swept.Deletions))
+		err = p.write(ctx, request{script: sweepScript, args: []string{skip}}, func(r *reply) {
+			seen = r.number()
+			swept.Expired += int(r.number())
+			for range r.number() {
+				if job, saleID := r.codeAndText(); job == 'L' {
+					swept.Lines = append(swept.Lines, saleID)
+				} else {
+					swept.Deletions = append(swept.Deletions, saleID)
+				}
+			}
+			for _, event := range r.items {
+				p.config.Reopened(model.SaleIDOf(event))
+			}
+			if r.isChange {
+				run.Signal(p.queued)
+			}
+		})
+		if !goOn() {
+			break
 		}
 	}
-	return script.Input{Sales: sales.ids, Lists: [][]string{ticks, users, trimRepeats(actions), trimRepeats(positions), trimRepeats(untils)}}
-}
-
-// trimRepeats drops the repeats at the end of a list. Redis pays for each argument, and the changes of a
-// batch are mostly alike.
-func trimRepeats(list []string) []string {
-	for len(list) > 1 && list[len(list)-1] == list[len(list)-2] {
-		list = list[:len(list)-1]
-	}
-	return list
-}
-
-func (r ChangeResult) mayHaveFreedUnits(action Action) bool {
-	if action == sweep {
-		return r.expired() > 0
-	}
-	gaveBack := action == Cancel || action == Refund || action == CancelOff || action == RefundOff
-	return gaveBack || r.code == OrderState // as when it found the order overdue
-}
-
-// Apply returns the order as the change left it. A change that its state or the stock did not allow
-// gives both the order and an error.
-func (r ChangeResult) Apply(order format.Order) (format.Order, error) {
-	switch {
-	case r.code == NotFound, r.code == NoOrder:
-		return format.Order{}, errs.OrderNotFound
-	case r.code == Busy:
-		return format.Order{}, errs.SaleBusy
-	case r.code == Damaged, !order.ApplyChange(r.detail):
-		return format.Order{}, errs.SaleDamaged
-	case r.code == OrderState:
-		return order, fmt.Errorf("%w: it is %s", errs.OrderState, order.State)
-	}
-	return order, r.code.Err()
+	return swept, err
 }

@@ -4,132 +4,129 @@ import (
 	"context"
 	"slices"
 
-	"github.com/google/uuid"
-
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/script"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 )
 
-// RetryTurn is a page of the walk over the parked orders that all instances share.
-type RetryTurn struct {
-	// Token lets whoever knows it take the next page.
-	Token      string
-	Page       []format.ParkedOrder
-	Last       bool // the next page starts a new walk
-	OthersWait bool // another instance has been refused since the page before
-	cursor     string
+// readParked returns up to room orders whose numbers are above one and up to another, and the last one's number.
+func (p Partition) readParked(ctx context.Context, after int64, upTo string, room int) (page []model.ParkedOrder, last int64, err error) {
+	r, err := p.read(ctx, readQueueScript, nil, "parked", model.Decimal(after), upTo, model.Decimal(room))
+	for err == nil && r.more() {
+		last = r.score()
+		page = append(page, model.DecodeParked(r.text(), r.text()))
+	}
+	return page, last, err
 }
 
-var retryTurnScript = define("retry_turn.lua", script.Spec{
-	Uses: uses{script.Memory},
-	Keys: keys{format.Meta, format.Parked},
-	Args: names{"TOKEN", "SEEN", "COUNT"},
-})
-
-// retryPageSize lets even a slow sink go through a page before another instance takes the next.
-const retryPageSize = 128
-
-// TakeRetryTurn takes the next page if the turn's token is still the one seen. If not, it returns
-// [ErrLeaseTaken], and the token as it is now.
-func (p Partition) TakeRetryTurn(ctx context.Context, seen string) (turn RetryTurn, err error) {
-	token := uuid.NewString()
-	reply, err := p.run(ctx, retryTurnScript, script.Input{Args: []string{token, seen, format.Decimal(retryPageSize)}})
+// EachParked visits the orders that are parked as it starts, in the order in which they were.
+func (p Partition) EachParked(ctx context.Context, visit func([]model.ParkedOrder) error) error {
+	p, err := p.Steady(ctx)
 	if err != nil {
-		return RetryTurn{}, err
+		return err
 	}
-	switch reply.Code() {
-	case OK:
-		turn.Token = token
-		turn.cursor = reply.Text()
-		turn.Last = reply.Text() == FirstCursor
-		turn.OthersWait = reply.Number() > 0
-		turn.Page = p.decodeParked(reply.fields())
-		return turn, nil
-	case Busy:
-		return RetryTurn{Token: reply.Text()}, ErrLeaseTaken
+	queue, err := p.ReadQueueState(ctx)
+	for after := int64(0); err == nil && queue.Parked > 0; {
+		var page []model.ParkedOrder
+		if page, after, err = p.readParked(ctx, after, model.Decimal(queue.lastParked), PageSize); len(page) == 0 {
+			break
+		}
+		err = visit(page)
 	}
-	return RetryTurn{Last: true}, nil
-}
-
-var retryReturnScript = define("retry_return.lua", script.Spec{
-	Uses: uses{script.CheckFormat, script.Memory},
-	Keys: keys{format.Meta},
-	Args: names{"TOKEN", "CURSOR"},
-})
-
-// ReturnRetryTurn makes the turn's page the next one again.
-func (p Partition) ReturnRetryTurn(ctx context.Context, turn RetryTurn) error {
-	_, err := p.run(ctx, retryReturnScript, script.Input{Args: []string{turn.Token, turn.cursor}})
 	return err
 }
 
-// EachParked visits the parked orders.
-func (p Partition) EachParked(ctx context.Context, visit func([]format.ParkedOrder) error) error {
-	return p.scan(ctx, partitionHash(format.Parked), func(fields []format.Field) error { return visit(p.decodeParked(fields)) })
-}
-
-func (p Partition) decodeParked(fields []format.Field) []format.ParkedOrder {
-	page := make([]format.ParkedOrder, len(fields))
-	for i, f := range fields {
-		page[i] = p.keys.DecodeParked(f)
+// FindParked returns those of a page of orders that are parked.
+func (p Partition) FindParked(ctx context.Context, ids []model.ID) (found []model.ParkedOrder, err error) {
+	var wanted fields
+	for _, id := range ids {
+		wanted = wanted.add(parkedField, id.Hex())
 	}
-	return page
+	values, err := p.readFields(ctx, wanted)
+	for i, value := range values {
+		if value != "" {
+			found = append(found, model.DecodeParked(ids[i].Hex(), value))
+		}
+	}
+	return found, err
 }
 
-var requeueScript = define("requeue.lua", script.Spec{
-	Uses:  uses{script.Once, script.Enqueue, script.Sale},
-	Keys:  keys{format.Parked},
-	Lists: names{"FIELDS", "VALUES", "NEW_BLOCKS"},
-})
+// Park parks a page of orders, unless a later state of one is parked.
+func (p Partition) Park(ctx context.Context, page []model.ParkedOrder) error {
+	var args []string
+	for _, entry := range page {
+		args = append(args, entry.Name, entry.Stored)
+	}
+	_, err := p.settle(ctx, "park", settlement{}, args)
+	return err
+}
 
-// Requeue moves the wanted parked orders back to the queue, each with its sale's present stock, and
-// returns how many it moved.
-func (p Partition) Requeue(ctx context.Context, wanted func(format.ID) bool) (moved int, err error) {
-	// All are listed before any moves, or the scan could meet again those that the sink refuses again.
-	var chosen []format.ParkedOrder
-	err = p.EachParked(ctx, func(page []format.ParkedOrder) error {
-		chosen = append(chosen, slices.DeleteFunc(page, func(o format.ParkedOrder) bool { return o.Damaged != nil || !wanted(o.Order.ID) })...)
-		return nil
+// Requeue moves a page of parked orders back to the queue, each with its sale's present stock, and returns how many
+// it moved. Those that are damaged, or have changed since they were read, stay.
+func (p Partition) Requeue(ctx context.Context, page []model.ParkedOrder) (int, error) {
+	stored := map[model.ID]string{}
+	var orders []model.Order
+	for _, entry := range page {
+		if entry.Damaged == nil {
+			stored[entry.Order.ID], orders = entry.Stored, append(orders, entry.Order)
+		}
+	}
+	slices.SortFunc(orders, model.CompareIDs)
+	var args []string
+	err := p.withSales(ctx, orders, func(order model.Order, sale Sale) {
+		order.SaleStock = max(order.SaleStock, sale.Total)
+		args = append(args, order.ID.Hex(), stored[order.ID], model.EncodeEvent(order))
 	})
-	if err != nil {
+	if err != nil || len(args) == 0 {
 		return 0, err
 	}
-	slices.SortFunc(chosen, func(a, b format.ParkedOrder) int { return format.CompareIDs(a.Order, b.Order) })
-	err = InPages(chosen, func(page []format.ParkedOrder) error {
-		n, err := p.requeuePage(ctx, page)
-		moved += n
-		return err
-	})
-	return moved, err
+	defer run.Signal(p.queued)
+	return p.settle(ctx, "requeue", settlement{}, args)
 }
 
-func (p Partition) requeuePage(ctx context.Context, page []format.ParkedOrder) (int, error) {
-	saleIDs := make([]string, len(page))
-	for i, parked := range page {
-		saleIDs[i] = parked.Order.SaleID
-	}
-	sales, err := p.ReadSales(ctx, saleIDs)
+// DiscardParked removes a parked entry, and reports false if it is no longer as it was read.
+func (p Partition) DiscardParked(ctx context.Context, entry model.ParkedOrder) (bool, error) {
+	cleared, err := p.settle(ctx, "discard", settlement{}, []string{entry.Name, entry.Stored})
+	return cleared > 0, err
+}
+
+// RetryPage is a page of the walk over the parked orders that all instances share.
+type RetryPage struct {
+	Orders []model.ParkedOrder
+	// Last means that the next page starts a new walk.
+	Last          bool
+	cursor, after int64
+}
+
+// retryPageSize keeps a page from growing stale in a slow sink.
+const retryPageSize = 128
+
+// ReadRetryPage returns the page at which the walk stands.
+func (p Partition) ReadRetryPage(ctx context.Context) (page RetryPage, err error) {
+	cursor, err := p.ReadFields(ctx, "#retry_cursor")
 	if err != nil {
-		return 0, err
+		return RetryPage{}, err
 	}
-	var fields, values, blocks []string
-	for i, parked := range page {
-		parked.Order.SaleStock = max(parked.Order.SaleStock, sales[i].Stock)
-		fields, values, blocks = append(fields, parked.Name), append(values, parked.Value), append(blocks, format.EncodeBlock(parked.Order))
+	page.cursor = parseNumber(cursor[0])
+	page.Orders, page.after, err = p.readParked(ctx, page.cursor, "+inf", retryPageSize)
+	if page.Last = len(page.Orders) < retryPageSize; page.Last {
+		page.after = 0
 	}
-	reply, err := p.Write(ctx, requeueScript, script.Input{Sales: distinct(saleIDs), Lists: [][]string{fields, values, blocks}})
-	p.events.Queued()
-	return int(reply.Number()), err
+	return page, err
 }
 
-var discardScript = define("discard.lua", script.Spec{
-	Uses: uses{script.Once},
-	Keys: keys{format.Parked},
-	Args: names{"FIELD", "VALUE"},
-})
-
-// Discard removes a parked entry, and reports false if it is no longer as it was read.
-func (p Partition) Discard(ctx context.Context, entry format.Field) (bool, error) {
-	reply, err := p.Write(ctx, discardScript, script.Input{Args: []string{entry.Name, entry.Value}})
-	return err == nil && reply.Code() == OK, err
+// SettleRetries records the outcomes of a page's orders, and if it is done with, moves the walk on.
+func (p Partition) SettleRetries(ctx context.Context, lease Lease, page RetryPage, outcomes []Outcome, isDone bool) error {
+	var args []string
+	for _, o := range outcomes {
+		value := model.Decimal(o.Order.Stage())
+		if o.Err != nil {
+			value = model.Park(o.Order, o.Err, p.Now()).Stored
+		}
+		args = append(args, o.Order.ID.Hex(), value)
+	}
+	if isDone {
+		page.cursor = page.after
+	}
+	_, err := p.settle(ctx, "retried", settlement{Token: lease.token, Cursor: model.Decimal(page.cursor)}, args)
+	return err
 }

@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
+	"github.com/seckill/seckill/internal/model"
 )
 
 // Code is a script's answer.
@@ -26,44 +25,39 @@ const (
 	NotFound      Code = '8'
 	Damaged       Code = '9'
 	Busy          Code = 'B'
-	Exists        Code = 'X'
 	NoOrder       Code = 'N'
 	OrderState    Code = 'S'
-	StockTooLow   Code = 'L'
-	Postponed     Code = 'P' // the run had done enough work, and the question must be asked again
-	NoIDs         Code = 'I'
-	StockTooHigh  Code = 'H'
+	AlreadyPaid   Code = 'A'
 	QuotaExceeded Code = 'Q'
-	LineFirst     Code = 'F' // somebody who waits may be able to use the units
+	NoIDs         Code = 'I'
+	LineFirst     Code = 'F' // it is not yet known whether somebody who waits can use the units
 	NoLine        Code = 'W'
 	NotInLine     Code = 'U'
-)
-
-var (
-	errStockTooLow  = errors.New("the stock is below the units held")
-	errStockTooHigh = errors.New("the stock is above the limit")
+	Joined        Code = 'J'
+	Postponed     Code = 'P' // the run had done enough work, and the question must be asked again
+	Conflict      Code = 'C' // what Go had read has changed since
 )
 
 var codeErrors = [256]error{
-	OutOfStock:    errs.OutOfStock,
-	Duplicate:     errs.DuplicateOrder,
-	LimitExceeded: errs.LimitExceeded,
-	NotStarted:    errs.NotStarted,
-	Ended:         errs.Ended,
-	Paused:        errs.Paused,
-	NotFound:      errs.SaleNotFound,
-	Damaged:       errs.SaleDamaged,
-	Busy:          errs.SaleBusy,
-	Exists:        errs.SaleExists,
-	NoOrder:       errs.OrderNotFound,
-	OrderState:    errs.OrderState,
-	StockTooLow:   errStockTooLow,
-	NoIDs:         errors.New("seckill: order IDs have run out, since Redis's clock or a restored order is past the year 2089"),
-	StockTooHigh:  errStockTooHigh,
-	QuotaExceeded: errs.QuotaExceeded,
-	LineFirst:     errs.OutOfStock,
-	NoLine:        errs.Invalidf("the sale was created without a Line"),
-	NotInLine:     errs.NotInLine,
+	OutOfStock:    model.ErrOutOfStock,
+	Duplicate:     model.ErrDuplicateOrder,
+	LimitExceeded: model.ErrLimitExceeded,
+	NotStarted:    model.ErrNotStarted,
+	Ended:         model.ErrEnded,
+	Paused:        model.ErrPaused,
+	NotFound:      model.ErrSaleNotFound,
+	Damaged:       model.ErrSaleDamaged,
+	Busy:          model.ErrSaleBusy,
+	NoOrder:       model.ErrOrderNotFound,
+	OrderState:    model.ErrOrderState,
+	AlreadyPaid:   model.ErrAlreadyPaid,
+	QuotaExceeded: model.ErrQuotaExceeded,
+	NoIDs:         errors.New("seckill: order IDs have run out, since Redis's clock is past the year 2089"),
+	LineFirst:     fmt.Errorf("%w: its line is being served", model.ErrSaleBusy),
+	NoLine:        model.Invalidf("the sale was created without a Line"),
+	NotInLine:     model.ErrNotInLine,
+	Postponed:     fmt.Errorf("%w: Redis had no time for the call", model.ErrSaleBusy),
+	Conflict:      fmt.Errorf("%w: others keep changing it", model.ErrSaleBusy),
 }
 
 // Err returns the error that the code stands for, or nil for OK.
@@ -71,56 +65,64 @@ func (c Code) Err() error {
 	if err := codeErrors[c]; err != nil || c == OK {
 		return err
 	}
-	return errs.Unknown(fmt.Errorf("unexpected reply code %q", byte(c)))
+	return model.Unknown(fmt.Errorf("unexpected reply code %q", byte(c)))
 }
 
-// Reply is the strings that a script returned, read from the front. Past the end they are empty.
-type Reply []string
+// AsksAgain reports whether the question belongs in a later batch.
+func (c Code) AsksAgain() bool { return c == Postponed || c == LineFirst }
 
-// Text reads a string.
-func (r *Reply) Text() string {
-	if len(*r) == 0 {
+// reply is the strings that a script returned, read from the front. Past the end they are empty.
+type reply struct {
+	items []string
+	now   time.Time
+	// count is the partition's change count. If the run made a change, before is the instance's count until then.
+	count, before int64
+	isChange      bool
+
+	// events are what the change did, and repeats what earlier ones did that it tells the caller of. Each has a NUL before it.
+	events, repeats []byte
+	// unremembered marks a change that the journal cannot bring back.
+	unremembered bool
+}
+
+func (r *reply) more() bool { return len(r.items) > 0 }
+
+func (r *reply) text() string {
+	if !r.more() {
 		return ""
 	}
-	first := (*r)[0]
-	*r = (*r)[1:]
+	first := r.items[0]
+	r.items = r.items[1:]
 	return first
 }
 
-// Code reads a code.
-func (r *Reply) Code() Code {
-	code, _ := r.CodeAndText()
+func (r *reply) code() Code {
+	code, _ := r.codeAndText()
 	return code
 }
 
-// CodeAndText reads a code, and whatever is joined to it.
-func (r *Reply) CodeAndText() (Code, string) {
-	text := r.Text()
+// codeAndText reads a code, and whatever is joined to it.
+func (r *reply) codeAndText() (Code, string) {
+	text := r.text()
 	if text == "" {
 		return 0, ""
 	}
 	return Code(text[0]), text[1:]
 }
 
-// Number reads a decimal number.
-func (r *Reply) Number() int64 {
-	n, _ := strconv.ParseInt(r.Text(), 10, 64)
+func (r *reply) number() int64 { return parseNumber(r.text()) }
+
+func parseNumber(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
 	return n
 }
 
-// Time reads Unix milliseconds.
-func (r *Reply) Time() time.Time { return format.FromMillis(r.Number()) }
-
-// Tick reads a tick.
-func (r *Reply) Tick() format.Tick {
-	tick, _ := format.ParseTick(r.Text())
-	return tick
+// score reads a sorted set's, which miniredis may write as 1e+06.
+func (r *reply) score() int64 {
+	n, _ := strconv.ParseFloat(r.text(), 64)
+	return int64(n)
 }
 
-// List reads a count, and that many strings.
-func (r *Reply) List() []string {
-	count := r.Number()
-	list := (*r)[:max(0, min(count, int64(len(*r))))]
-	*r = (*r)[len(list):]
-	return list
-}
+func (r *reply) remember(event string) { r.events = append(append(r.events, 0), event...) }
+
+func (r *reply) rememberRepeat(event string) { r.repeats = append(append(r.repeats, 0), event...) }

@@ -2,114 +2,97 @@ package store
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/limits"
-	"github.com/seckill/seckill/internal/script"
+	"github.com/seckill/seckill/internal/model"
 )
 
-// Sale is a sale at one moment. Unless its Code is OK, only its ID is known.
+// Sale is a sale at one moment.
 type Sale struct {
-	ID   string
+	// Settings has only the ID if Redis has none.
+	model.Settings
+	// Code is OK, NotFound, Busy or Damaged.
 	Code Code
-	format.Settings
-	Remaining, Pending int64
-	LastQueued         format.EntryID // changes whenever one of the sale's orders does
-	HighestLimit       int            // the highest PerUserLimit that it has had
-	Waiting            int64
-	Now                time.Time
+	Now  time.Time
+	Feed int64 // its position there, if it was read from there
+
+	// Total is the stock after write-offs.
+	Total, WrittenOff, Remaining, Pending, Waiting int64
+	OwnQuotas                                      map[string]model.QuotaCount
+	IsDrawn                                        bool
+	// IsHeld means that recovery has paused it, and IsRestoring that a Restore has stopped it.
+	IsHeld, IsRestoring bool
+	NewestBlock         string // empty if Redis has nothing of it but, perhaps, its settings
+
+	field, storedSettings string
 }
 
-// Confirmed is how many units confirmed orders hold.
-func (s Sale) Confirmed() int64 { return s.Stock - s.Remaining - s.Pending }
+// HasSettings is false for a sale that is missing, or whose orders have come back before its settings.
+func (s Sale) HasSettings() bool { return s.storedSettings != "" }
 
-var createScript, createWithLineScript = defineCreate(script.NoLine), defineCreate(script.LineKeys)
+// Held is the units that its orders hold.
+func (s Sale) Held() int64 { return s.Total - s.Remaining }
 
-func defineCreate(line *script.Part) *script.Script {
-	return define("create.lua", script.Spec{
-		Uses:     uses{script.Once, script.Epoch, script.RaiseFormat, script.LineFields, line},
-		Keys:     keys{format.Sales},
-		SaleKeys: saleKeys{format.Stock, format.Buyers},
-		Args:     names{"SALE_ID", "SETTINGS", "STOCK"},
-	})
+// SameAs reports whether nothing about the sale has changed between two reads.
+func (s Sale) SameAs(other Sale) bool {
+	return s.field == other.field && s.storedSettings == other.storedSettings
 }
 
-// CreateSale returns [errs.SaleExists] if the ID is or was in use.
-func (p Partition) CreateSale(ctx context.Context, id string, settings format.Settings) error {
-	create := createScript
-	if settings.Seed != "" {
-		create = createWithLineScript
+// sale reads what describe.lua adds.
+func (r *reply) sale(id string) Sale {
+	sale := Sale{Code: r.code(), Now: r.now, field: r.text(), storedSettings: r.text(), WrittenOff: r.number()}
+	waiting, _, _ := strings.Cut(r.text(), " ")
+	sale.Waiting, sale.IsDrawn = parseNumber(waiting), r.text() != ""
+	var err error
+	if sale.HasSettings() {
+		sale.Settings, err = model.DecodeSettings(sale.storedSettings)
 	}
-	_, count, err := p.writeSale(ctx, create, id, script.Input{Args: []string{id, settings.Encode(), format.Decimal(settings.Stock)}})
-	if err == nil {
-		p.saw(id, Sighting{Settings: settings.Encode(), Count: count})
+	sale.ID = id
+	if words := strings.SplitN(sale.field, " ", 5); len(words) == 5 {
+		terms := decodeTerms(words[4])
+		sale.Remaining, sale.Pending, sale.NewestBlock, sale.Total = parseNumber(words[0]), parseNumber(words[1]), words[2], terms.stock
+		sale.IsHeld, sale.IsRestoring = terms.gate == "held", strings.HasPrefix(terms.checked, "!")
 	}
-	return err
-}
-
-// Update is new settings in their stored form. An empty one stays as it is.
-type Update struct {
-	Phase, Stock, PerUserLimit, PayWithin, StartsAt, EndsAt string
-
-	AddedStock string // on top of Stock, new or old
-}
-
-var updateScript = define("update.lua", script.Spec{
-	Uses:  uses{script.Once, script.Settings, script.Sale, script.LineTurn},
-	Keys:  keys{format.Sales},
-	Args:  names{"ADDED"},
-	Lists: names{"WORDS"},
-})
-
-// UpdateSale applies all of the update or none, and returns the sale as it left it.
-func (p Partition) UpdateSale(ctx context.Context, id string, u Update) (Sale, error) {
-	words := []string{u.Phase, u.Stock, u.PerUserLimit, u.PayWithin, u.StartsAt, u.EndsAt}
-	reply, count, err := p.writeSale(ctx, updateScript, id, script.Input{Args: []string{u.AddedStock}, Lists: [][]string{words}})
-	if errors.Is(err, errStockTooLow) {
-		stock := reply.Number()
-		return Sale{}, errs.Invalidf("Stock is %d, but orders hold %d units", stock, reply.Number())
-	}
-	if errors.Is(err, errStockTooHigh) {
-		return Sale{}, limits.Units("Stock", reply.Number(), 0)
-	}
-	if err != nil {
-		return Sale{}, err
-	}
-	now := reply.Time()
-	p.saw(id, Sighting{Settings: reply[0], Count: count, At: now})
-	sale := decodeSale(id, now, &reply)
-	if sale.Waiting > 0 {
-		p.events.LineDue(id) // a patrol would take up to a second to find it
-	}
-	return sale, nil
-}
-
-var statusScript = define("status.lua", script.Spec{Uses: uses{script.CheckFormat, script.Clock, script.Sale, script.LineFields}})
-
-// ReadSales returns a sale for each ID, reading each distinct one once.
-func (p Partition) ReadSales(ctx context.Context, ids []string) ([]Sale, error) {
-	return askOnce(ids, func(ids []string) ([]Sale, error) {
-		reply, err := p.run(ctx, statusScript, script.Input{Sales: ids})
-		if err != nil {
-			return nil, err
-		}
-		now := reply.Time()
-		sales := make([]Sale, len(ids))
-		for i, id := range ids {
-			sales[i] = Sale{ID: id, Code: reply.Code()}
-			if sales[i].Code == OK {
-				sales[i] = decodeSale(id, now, &reply)
+	if counts := r.text(); counts != "" {
+		sale.OwnQuotas = map[string]model.QuotaCount{}
+		for pair := range slices.Chunk(strings.Split(counts, "\xff"), 2) {
+			if sale.OwnQuotas[pair[0]], err = model.DecodeQuotaCount(pair[len(pair)-1]); err != nil {
+				break
 			}
 		}
-		return sales, nil
-	})
+	}
+	if err != nil || (sale.HasSettings() && !sale.Deleted && sale.field == "") {
+		sale.Code = Damaged
+	}
+	return sale
 }
 
-// ReadSale is [Partition.ReadSales] for one.
+// ReadSales returns each of the sales, which need not be distinct.
+func (p Partition) ReadSales(ctx context.Context, ids []string) ([]Sale, error) {
+	groups := groupBySale(len(ids), func(i int) string { return ids[i] })
+	var wanted fields
+	for _, positions := range groups {
+		id := ids[positions[0]]
+		wanted = wanted.add(saleField, id).add(settingsField, id).add(writtenOffField, id)
+	}
+	r, err := p.read(ctx, readSalesScript, wanted)
+	if err != nil {
+		return nil, err
+	}
+	sales := make([]Sale, len(ids))
+	for _, positions := range groups {
+		id, _ := r.text(), r.text()
+		sale := r.sale(id)
+		for _, position := range positions {
+			sales[position] = sale
+		}
+	}
+	return sales, nil
+}
+
+// ReadSale returns one sale. Its Code says whether that can be used.
 func (p Partition) ReadSale(ctx context.Context, id string) (Sale, error) {
 	sales, err := p.ReadSales(ctx, []string{id})
 	if err != nil {
@@ -118,28 +101,102 @@ func (p Partition) ReadSale(ctx context.Context, id string) (Sale, error) {
 	return sales[0], nil
 }
 
-func decodeSale(id string, now time.Time, reply *Reply) Sale {
-	sale := Sale{ID: id, Code: OK, Now: now}
-	sale.Settings = format.DecodeSettings(reply.Text())
-	sale.Remaining = reply.Number()
-	sale.Pending = reply.Number()
-	sale.LastQueued = format.EntryID(reply.Text())
-	sale.HighestLimit = max(int(reply.Number()), sale.PerUserLimit)
-	sale.Waiting = reply.Number()
-	return sale
+// AskFor is told of a sale that a caller has read, so that a stopped one is rebuilt soon.
+func (p Partition) AskFor(sale Sale) { p.noteSale(sale.ID, sale.Code) }
+
+// ReadFeed visits the sales whose settings have changed since a position in the feed, in the order in which they did.
+// From 0, that is all of them, and those that were deleted a moment ago. One that changes meanwhile comes again.
+// The journal learns of them all.
+func (p Partition) ReadFeed(ctx context.Context, after int64, visit func([]Sale) error) error {
+	p, err := p.Steady(ctx)
+	for err == nil {
+		var r *reply
+		if r, err = p.read(ctx, readSalesScript, nil, model.Decimal(after), model.Decimal(PageSize)); err != nil || !r.more() {
+			break
+		}
+		var page []Sale
+		for r.more() {
+			id, position := r.text(), r.score()
+			sale := r.sale(id)
+			sale.Feed, after = position, position
+			if page = append(page, sale); sale.HasSettings() && sale.Code != Damaged {
+				p.rememberSettings(sale.Settings, position)
+			}
+		}
+		if err = visit(page); len(page) < PageSize {
+			break
+		}
+	}
+	return err
 }
 
-// EachSale visits the partition's sales, but for the deleted ones.
-func (p Partition) EachSale(ctx context.Context, visit func([]Sale) error) error {
-	return p.scan(ctx, partitionHash(format.Sales), func(page []format.Field) error {
-		ids := make([]string, len(page))
-		for i, f := range page {
-			ids[i] = f.Name
+// QuotaNames asks for some of a sale's quotas.
+type QuotaNames struct {
+	SaleID string
+	Names  []string
+}
+
+// QuotaCounts answers [QuotaNames]. Several questions may share it.
+type QuotaCounts struct {
+	Code   Code
+	stored map[string]string
+}
+
+// Of returns one of the counts that were asked for.
+func (c *QuotaCounts) Of(name string) (model.QuotaCount, error) {
+	return model.DecodeQuotaCount(c.stored[name])
+}
+
+// maxFieldsRead bounds one read, since Lua's unpack fails on a long list.
+const maxFieldsRead = 4000
+
+// ReadQuotas returns an answer for each question. Those for which the read has no room are Postponed.
+func (p Partition) ReadQuotas(ctx context.Context, questions []QuotaNames) ([]*QuotaCounts, error) {
+	answers := make([]*QuotaCounts, len(questions))
+	var wanted fields
+	var names [][]string // by sale
+	groups, room := groupBySale(len(questions), func(i int) string { return questions[i].SaleID }), maxFieldsRead
+	for _, positions := range groups {
+		saleID, counts := questions[positions[0]].SaleID, &QuotaCounts{stored: map[string]string{}}
+		var own []string
+		wanted = wanted.add(saleField, saleID)
+		for _, position := range positions {
+			if answers[position] = counts; room < len(questions[position].Names) {
+				answers[position] = &QuotaCounts{Code: Postponed}
+				continue
+			}
+			for _, name := range questions[position].Names {
+				if _, listed := counts.stored[name]; !listed {
+					counts.stored[name], own, wanted, room = "", append(own, name), wanted.addIn(quotaField, saleID, name), room-1
+				}
+			}
 		}
-		sales, err := p.ReadSales(ctx, ids)
-		if err != nil {
-			return err
+		names = append(names, own)
+	}
+	r, err := p.read(ctx, readOrdersScript, wanted, "quotas")
+	if err != nil {
+		return nil, err
+	}
+	for i, positions := range groups {
+		code, counts := r.code(), answers[positions[0]]
+		p.noteSale(questions[positions[0]].SaleID, code)
+		for _, position := range positions {
+			if answers[position].Code != Postponed {
+				counts, answers[position].Code = answers[position], code
+			}
 		}
-		return visit(slices.DeleteFunc(sales, func(s Sale) bool { return s.Code == NotFound }))
-	})
+		for _, name := range names[i] {
+			counts.stored[name] = r.text()
+		}
+	}
+	return answers, nil
+}
+
+// ReadSaved returns the last position in the feed, and how far the SaleStore has it.
+func (p Partition) ReadSaved(ctx context.Context) (feed, saved int64, err error) {
+	values, err := p.ReadFields(ctx, "#feed", "#saved")
+	if err != nil {
+		return 0, 0, err
+	}
+	return parseNumber(values[0]), parseNumber(values[1]), nil
 }

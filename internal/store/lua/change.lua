@@ -1,117 +1,89 @@
--- Moves orders to new states, gives back or retakes their units, and queues each new state.
+-- Confirms, cancels, refunds and extends orders.
 --
--- TICKS      for each change, its block
--- USERS      whose order it is, or empty for a sweep
--- ACTIONS    confirm, confirm_late, cancel, refund or extend; cancel_off or refund_off, which also write the
---            units off the sale's stock; or sweep, which expires all that is overdue in a block
--- POSITIONS  the position of its sale in SALE_IDS
--- UNTILS     for extend, the new deadline in Unix milliseconds
---            The last three lists may end early, and their last item then stands for the rest.
--- Reply      for each change a code and a detail. The detail is the change field of the order's record as it
---            now stands, or for a sweep the number expired.
--- Codes      OK, ORDER_STATE, NO_ORDER; NOT_FOUND, DAMAGED, BUSY; for confirm_late also OUT_OF_STOCK, LINE_FIRST,
---            DUPLICATE, LIMIT_EXCEEDED, and QUOTA_EXCEEDED joined to 'unitsLeft name'
--- A second run returns the first one's reply.
+-- FIELDS   for each change, its order's block and the field of the order's change
+-- ACTIONS  a byte for each change: one of the letters below
+-- OPTIONS  JSON, or empty: by the position of a change, the `owners`, `payments` and `deadlines` that it was given
+-- Reply    for each change a code, and the order as it now stands, as an event, if it is the caller's to see.
+--          An event that is new has a '+' before it.
+-- Codes    OK, ORDER_STATE, ALREADY_PAID, NO_ORDER; BUSY or DAMAGED, joined to the sale's ID if that is known;
+--          and for a late payment, what seckill.lua may say
 
-local FROM = {
-  confirm = PENDING, confirm_late = PENDING, cancel = PENDING, cancel_off = PENDING, extend = PENDING,
-  refund = CONFIRMED, refund_off = CONFIRMED,
-}
-local TO = {
-  confirm = CONFIRMED, confirm_late = CONFIRMED, cancel = CANCELLED, cancel_off = CANCELLED, refund = REFUNDED, refund_off = REFUNDED,
-}
+local ACTIONS, OPTIONS = ARGV[3], ARGV[4]
+local CONFIRM, CONFIRM_LATE, EXTEND = 'c', 'l', 'e'
+local CANCEL, CANCEL_OFF, REFUND, REFUND_OFF = 'x', 'X', 'r', 'R' -- the capitals write the units off
 
-local swept = {}
-local rescheduled = {} -- deadline, member, ... for blocks whose sweep has left an extended order
-local any_extended = false
+-- An Expired order has given its units back, so it is judged as a purchase is, and does not overtake the line.
+local function judge_late_payment(sale, order)
+  local claims = quotas().claims_in(sale, order.record)
+  local function judge()
+    local buyer = buyers().read(BUYER .. sale.id .. '\0' .. order.user)
+    return decide(sale, {held = buyer.held, orders = 0}, order.quantity, claims) -- it is no further order
+  end
+  local verdict = judge()
+  if verdict ~= OK or not sale.line_is_due then return verdict end
+  local served, can_go_on = serving().serve(sale, decide)
+  return served and judge() or can_go_on and LINE_FIRST or sale.stop or BUSY
+end
 
--- Moves a Pending order's deadline, and leaves its time and its stock as they were. The block's member of
--- DEADLINES stays too, until the sweep has seen to the other orders.
-local function extend(sale, order, deadline)
-  if deadline + 0 <= order.expires_at then return OK end
-  local updated_at, stock = order.created_at, order.first_stock
-  if order.change ~= '' then updated_at, stock = match(order.change, '^%d (%d+) (%d+)') end
-  if not stock then return DAMAGED end
-  rewrite(order, PENDING .. ' ' .. updated_at .. ' ' .. stock .. ' ' .. deadline)
-  sale.changed, any_extended = true, true
+local function confirm(sale, order, is_late, payment)
+  if order.state == CONFIRMED or order.state == REFUNDED then
+    if payment and order.payment ~= '' then return payment == match(order.payment, '^[^\254]*') and OK or ALREADY_PAID end
+    return order.state == CONFIRMED and OK or ORDER_STATE
+  end
+  if order.state == PENDING and not is_late then expire_if_due(sale, order) end
+  local verdict = order.state == PENDING and OK or order.state == EXPIRED and is_late and judge_late_payment(sale, order) or ORDER_STATE
+  if verdict == OK then
+    order.payment = payment or ''
+    local buyer = move(sale, order, CONFIRMED)
+    if buyer and sale.has_line then line().end_place_if_satisfied(sale, buyer) end
+  elseif order.state == EXPIRED and (is_late or payment) and verdict ~= LINE_FIRST and verdict ~= PAUSED and verdict ~= BUSY then
+    move(sale, order, CANCELLED) -- the host will give the money back, so no repeat may get the unit
+  end
+  return verdict
+end
+
+-- Cancels or refunds an order, as `to` says.
+local function give_back(sale, order, from, to, writing_off)
+  if order.state == to then return writing_off and not is_written_off(order) and ORDER_STATE or OK end
+  if order.state == PENDING and from == PENDING then expire_if_due(sale, order) end
+  if order.state ~= from then return ORDER_STATE end
+  move(sale, order, to, writing_off)
   return OK
 end
 
--- An Expired order has given its units back, so it passes a purchase's checks again.
-local function confirm_expired(sale, order)
-  local held, limit = read_buyer(sale, order.user) or 0, sale.limit
-  if sale.remaining < order.quantity then return OUT_OF_STOCK end
-  if sale.line and not (sale.ends_at and now >= sale.ends_at) then
-    -- Nobody overtakes those who wait, not even for units that came back earlier in this run.
-    local waiting = call('HGET', sale.buyers_key, WAITING) ~= '0'
-    if waiting and (sale.freed or call('ZSCORE', DEADLINES, sale.line)) then return LINE_FIRST end
+local function refund(sale, order, writing_off, payment)
+  if payment and order.payment ~= '' and payment ~= match(order.payment, '^[^\254]*') then return ALREADY_PAID end
+  if not payment or order.state == CONFIRMED or order.state == REFUNDED then
+    return give_back(sale, order, CONFIRMED, REFUNDED, writing_off)
   end
-  if held >= limit then return DUPLICATE end
-  if held + order.quantity > limit then return LIMIT_EXCEEDED end
-  return move(sale, order, CONFIRMED)
+  -- The reversal has come before its payment, which must now find the order closed.
+  if order.state == PENDING then expire_if_due(sale, order) end
+  if order.state == EXPIRED then move(sale, order, CANCELLED) end
+  return give_back(sale, order, PENDING, CANCELLED, writing_off)
 end
 
-local function apply(action, sale, order, deadline)
-  if order.state == TO[action] then return OK end
-  if order.state == EXPIRED and action == 'confirm_late' then return confirm_expired(sale, order) end
-  if order.state ~= FROM[action] then return ORDER_STATE end
-  if order.state == PENDING and now >= order.expires_at and action ~= 'confirm_late' then
-    return move(sale, order, EXPIRED) == OK and ORDER_STATE or DAMAGED
+local function apply(action, sale, order, payment, new_deadline)
+  if action == CONFIRM or action == CONFIRM_LATE then return confirm(sale, order, action == CONFIRM_LATE, payment) end
+  if action == CANCEL or action == CANCEL_OFF then return give_back(sale, order, PENDING, CANCELLED, action == CANCEL_OFF) end
+  if action == REFUND or action == REFUND_OFF then return refund(sale, order, action == REFUND_OFF, payment) end
+  if action ~= EXTEND or order.state ~= PENDING or not expire_if_due(sale, order) then return ORDER_STATE end
+  if new_deadline > order.expires_at + 0 then extend(sale, order, new_deadline) end
+  return OK
+end
+
+local options = OPTIONS ~= '' and cjson.decode(OPTIONS) or {owners = {}, payments = {}, deadlines = {}}
+for i = 1, #ACTIONS do
+  local at = FIRST_FIELD + 2 * i - 2
+  local order = read_order(found[at], sub(fields[at + 1], -1), changed[fields[at + 1]] or found[at + 1])
+  local sale, owner = order and sale_of(order.sale_id), options.owners[i]
+  local code, event = order == false and DAMAGED or not order and is_rebuilding and BUSY or NO_ORDER, ''
+  if sale and (not owner or owner == order.user) and sale.fault ~= NOT_FOUND then
+    local change_before = order.change
+    code = sale.fault or apply(sub(ACTIONS, i, i), sale, order, options.payments[i], options.deadlines[i])
+    event = sale.fault and '' or order.change == change_before and event_of(order) or '+' .. entry[#entry]
+    if sale.fault then code = code .. sale.id end
   end
-  if action == 'extend' then return extend(sale, order, deadline) end
-  return move(sale, order, TO[action], action == 'cancel_off' or action == 'refund_off')
+  reply[2 * i + 2] = code
+  reply[2 * i + 3] = event
 end
-
-local function sweep(sale, i)
-  if sale.fault and sale.fault ~= NOT_FOUND then return sale.fault, '0' end
-  local code, expired, next_deadline = OK, 0, nil
-  for user in string.gmatch(sale.fault and '' or block_at(i), '\255([^\254]+)') do
-    local order = read_order(sale, i, user)
-    if order and order.state == PENDING then
-      if now < order.expires_at then
-        next_deadline = math.min(next_deadline or order.expires_at, order.expires_at)
-      elseif move(sale, order, EXPIRED) == OK then
-        expired = expired + 1
-      else
-        code = DAMAGED
-      end
-    end
-  end
-  local member = TICKS[i] .. ' ' .. sale.id
-  if code == OK and next_deadline then
-    local n = #rescheduled
-    rescheduled[n + 1], rescheduled[n + 2] = decimal(next_deadline), member
-  elseif code == OK then
-    swept[#swept + 1] = member
-  end
-  return code, decimal(expired)
-end
-
-local function change_one(i, action, sale, deadline)
-  if action == 'sweep' then return sweep(sale, i) end
-  if sale.fault then return sale.fault, '' end
-  local order = read_order(sale, i, USERS[i])
-  if not order then return NO_ORDER, '' end
-  local code = apply(action, sale, order, deadline)
-  return code, order.change
-end
-
-local reply, action, sale, deadline = {}, nil, nil, nil
-for i = 1, #TICKS do
-  action, deadline = ACTIONS[i] or action, UNTILS[i] or deadline
-  if POSITIONS[i] then sale = sales[POSITIONS[i] + 0] end
-  local code, detail = change_one(i, action, sale, deadline)
-  reply[2 * i - 1], reply[2 * i] = code, detail
-end
-
--- Payments go on when Redis is full: the orders that exist bound what they can add.
-ignore_memory_limit()
-if #queued > 0 then
-  local entry_id = write_records()
-  if not entry_id then return redis.error_reply(NEEDS_SETUP) end
-  if any_extended then raise_format() end
-  write_sales(entry_id)
-end
-if #swept > 0 then call('ZREM', DEADLINES, unpack(swept)) end
-if #rescheduled > 0 then call('ZADD', DEADLINES, unpack(rescheduled)) end
-return answer(reply)
+return commit()

@@ -1,40 +1,64 @@
--- Records what the sink did with some orders: parks those that it refused, clears the parked entries
--- of those that it saved, trims the queue, and ends the lease.
+-- Moves orders between the queue, the parked ones and the sink.
 --
--- TOKEN      the lease's, or empty for orders that came from PARKED
--- KEEP_FROM  the lowest entry ID to keep, or empty to trim nothing
--- TRIMMED    the number of orders that this trims
--- FIELDS     each order's field in PARKED
--- VALUES     what to park there, or for a saved order just its stage: see internal/format/parked.go
--- Reply      OK, or BUSY, with nothing changed, if the lease is no longer the token's
--- A second run returns the first one's reply.
+-- ACTION  'page'     records what the sink did with a page of the queue, trims that, and ends the worker's lease
+--         'retried'  records what it did with parked orders
+--         'park'     parks orders that an earlier format had parked
+--         'requeue'  queues orders, and clears them if they are parked as the caller saw them
+--         'discard'  clears parked orders that are as the caller saw them
+-- DETAIL  JSON. For 'page': the lease's `token`, the entry to `keep_from`, how many orders are `trimmed`, and the blocks of
+--         the line's winners, who are now `told`. For 'retried': the `token` of the retries' lease, and its new `cursor`.
+-- then    each order's name, and its parked value, or for one that was saved just its stage. For 'requeue', also its event.
+-- Reply   OK and how many orders it queued or cleared; or BUSY, with nothing changed, if the lease has been taken over
 
-local function is_later(value, other)
-  local rank, other_rank = string.byte(value) or 0, string.byte(other) or 0
-  if rank ~= other_rank then return rank > other_rank end
-  return tonumber(match(value, '^0:(%d+)') or '0') > tonumber(match(other, '^0:(%d+)') or '0')
+local ACTION, DETAIL, FIRST_ORDER = ARGV[3], ARGV[4], 5
+
+local function stage_of(value) return (match(value, '^%d+') or 0) + 0 end
+
+-- A retry that fails in the same way rewrites only the time, which is the third word.
+local function without_time(value)
+  local before, after = match(value, '^(%d+ %d) %d+ ()')
+  return before and before .. ' ' .. sub(value, after) or value
 end
 
-local from_queue = TOKEN ~= ''
-ignore_memory_limit()
-if from_queue and match(call('HGET', META, 'lease') or '', '^%S*') ~= TOKEN then return answer({BUSY}) end
--- A key of the wrong type must fail the script here, before it has written.
-if call('XLEN', QUEUE) == 0 then queue_depth = 0 end
+local function record_outcome(name, value)
+  local parked, is_refused = get(PARKED_ORDER .. name), find(value, ' ', 1, true)
+  if parked and stage_of(parked) > stage_of(value) or not parked and ACTION == 'retried' then return end
+  if parked or is_refused then set_parked(name, is_refused and value or false) end
+end
 
-for i, field in ipairs(FIELDS) do
-  local value, parked = VALUES[i], call('HGET', PARKED, field)
-  if not (parked and is_later(parked, value)) then
-    if find(value, ' ', 1, true) and (from_queue or parked) then
-      call('HSET', PARKED, field, value)
-    elseif parked then
-      call('HDEL', PARKED, field)
-    end
+local function trim(detail)
+  call('XTRIM', QUEUE, 'MINID', detail.keep_from)
+  local is_empty = call('XLEN', QUEUE) == 0
+  depth = format('%x', is_empty and 0 or math.max(tonumber(depth, 16) - detail.trimmed, 0))
+  if is_empty then changed['#drop'] = false end
+  for _, name in ipairs(detail.told) do
+    local half = match(get(UNTOLD .. name) or '', '^%?(%d+)') -- see order.lua
+    if half then changed[UNTOLD .. name] = format('%d', now + half) end
   end
 end
 
-if KEEP_FROM ~= '' then
-  call('XTRIM', QUEUE, 'MINID', KEEP_FROM)
-  queue_depth = call('XLEN', QUEUE) > 0 and math.max(queue_depth - TRIMMED, 0) or 0
+local detail, moved = cjson.decode(DETAIL), 0
+if ARGV[FIRST_ORDER] and (not call('ZSCORE', PARKED, '') or call('EXISTS', QUEUE) == 0) then return redis.error_reply(UNSURE) end
+if ACTION == 'page' then
+  if match(get('#worker') or '', '^%S*') ~= detail.token then
+    reply[4] = BUSY
+    return commit()
+  end
+  trim(detail)
+  changed['#worker'] = false
+elseif ACTION == 'retried' and match(get('#retrier') or '', '^%S*') == detail.token then
+  changed['#retry_cursor'] = detail.cursor
 end
-if from_queue then call('HDEL', META, 'lease') end
-return answer({OK})
+
+for at = FIRST_ORDER, #ARGV, ACTION == 'requeue' and 3 or 2 do
+  local name, value = ARGV[at], ARGV[at + 1]
+  if ACTION ~= 'requeue' and ACTION ~= 'discard' then
+    record_outcome(name, value)
+  elseif value == '' or without_time(get(PARKED_ORDER .. name) or '') == without_time(value) then
+    if value ~= '' then set_parked(name, false) end
+    if ACTION == 'requeue' then enqueue(sale_of(sale_of_parked('\254' .. ARGV[at + 2])), ARGV[at + 2], 1) end
+    moved = moved + 1
+  end
+end
+reply[4], reply[5] = OK, format('%d', moved)
+return commit()

@@ -1,0 +1,187 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
+	"github.com/seckill/seckill/internal/store"
+)
+
+// Job is a sale to restore, import or audit.
+type Job struct {
+	Store  store.Partition
+	SaleID string
+	// Orders are the host's, or nil.
+	Orders iter.Seq2[model.Order, error]
+	Guard  run.Guard
+	// Progress is told how many more orders have been gone through.
+	Progress func(orders int)
+}
+
+func (j Job) open(context.Context) iter.Seq2[model.Order, error] { return j.Orders }
+
+func (j Job) eachSaved(ctx context.Context, visit func([]model.Order) error) error {
+	if j.Orders == nil {
+		return nil
+	}
+	return eachSaved(ctx, j.Guard, 0, j.SaleID, j.open, func(page []model.Order) error {
+		defer j.Progress(len(page))
+		return visit(page)
+	})
+}
+
+// eachSaved checks the orders that the host has saved of a sale, and visits them a page at a time.
+func eachSaved(ctx context.Context, g run.Guard, patience time.Duration, saleID string,
+	open func(context.Context) iter.Seq2[model.Order, error], visit func([]model.Order) error,
+) error {
+	return run.Pages(ctx, g, patience, store.PageSize, open, func(page []model.Order) error {
+		for _, order := range page {
+			if err := order.CheckSaved(saleID); err != nil {
+				return fmt.Errorf("saved order %d: %w", order.ID, err)
+			}
+		}
+		return visit(page)
+	})
+}
+
+// stages has the latest [model.Order.Stage] seen of each order. It costs about 20 bytes an order. A nil one notes nothing.
+type stages map[model.ID]int64
+
+func (s stages) note(orders []model.Order) {
+	for i := 0; i < len(orders) && s != nil; i++ {
+		s[orders[i].ID] = max(s[orders[i].ID], orders[i].Stage())
+	}
+}
+
+// covers reports whether the order was seen in this state or a later one.
+func (s stages) covers(o model.Order) bool { return s[o.ID] >= o.Stage() }
+
+// noteUndelivered notes a sale's queued orders, and then its parked ones. Orders move from the queue to the parked ones
+// to the sink, so reading in that order misses none.
+func noteUndelivered(ctx context.Context, p store.Partition, saleID string, queued, parked stages) error {
+	err := p.EachQueued(ctx, func(page []model.Order) error {
+		queued.note(slices.DeleteFunc(page, func(o model.Order) bool { return o.SaleID != saleID }))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.EachParked(ctx, func(page []model.ParkedOrder) error {
+		for _, entry := range page {
+			if entry.Order.SaleID == saleID {
+				parked.note([]model.Order{entry.Order})
+			}
+		}
+		return nil
+	})
+}
+
+// requeueLacking queues the orders that the sink lacks. Those that hold units go last: a refund must reach the sink before
+// the resale, or the stock guard refuses the resale.
+func requeueLacking(ctx context.Context, p store.Partition, sale store.Sale, inSink stages, progress func(orders int)) error {
+	for _, holdingUnits := range []bool{false, true} {
+		othersAreLacking := false
+		err := p.EachOrder(ctx, sale, func(page []model.Order) error {
+			if !holdingUnits {
+				progress(len(page))
+			}
+			lacking := slices.DeleteFunc(page, inSink.covers)
+			now := slices.DeleteFunc(lacking, func(o model.Order) bool { return o.State.HoldsUnits() != holdingUnits })
+			othersAreLacking = othersAreLacking || len(now) < len(lacking)
+			return store.InPages(now, func(orders []model.Order) error { return p.Enqueue(ctx, orders) })
+		})
+		if err != nil || !othersAreLacking {
+			return err
+		}
+	}
+	return nil
+}
+
+// Restore merges the job's orders into the sale, and leaves it paused. The settings are used only if it has none.
+func (j Job) Restore(ctx context.Context, settings model.Settings) (report Restored, err error) {
+	if j.Store, err = j.Store.Steady(ctx); err != nil {
+		return Restored{}, err
+	}
+	before, err := j.Store.ReadSale(ctx, j.SaleID)
+	if err != nil {
+		return Restored{}, err
+	}
+	sale, err := j.Store.Stop(ctx, j.SaleID)
+	switch {
+	case err != nil:
+		return Restored{}, err
+	case sale.Deleted:
+		return Restored{}, ErrDeleted
+	case !sale.IsRestoring: // what is left of a failed one is still being removed
+		return Restored{}, model.ErrSaleBusy
+	}
+
+	var t tally
+	inSink := stages{}
+	err = noteUndelivered(ctx, j.Store, j.SaleID, inSink, inSink)
+	if err == nil {
+		err = j.eachSaved(ctx, func(page []model.Order) error {
+			merged, err := j.Store.MergeOrders(ctx, page, store.Merge{RefuseClashes: true})
+			t.noteAll(merged)
+			inSink.note(page)
+			return err
+		})
+	}
+	if err != nil && !before.HasSettings() && (before.NewestBlock == "" || before.IsRestoring) {
+		if j.Store.Discard(context.WithoutCancel(ctx), j.SaleID) == nil {
+			return Restored{}, err
+		}
+	}
+	if err == nil {
+		sale, err = j.pause(ctx, settings, t.mostHeld, !before.HasSettings())
+	}
+	if err == nil {
+		err = requeueLacking(ctx, j.Store, sale, inSink, j.Progress)
+	}
+	if err == nil {
+		sale, err = j.Store.EndStop(ctx, j.SaleID)
+	}
+	if err != nil {
+		return Restored{}, fmt.Errorf("%w (the sale stays busy until a Restore finishes)", err)
+	}
+	j.stopWaitingForSource(ctx)
+	return t.report(sale), nil
+}
+
+// pause pauses the sale, or creates it paused. With allowsMostHeld, an audit will not hold what the users have against them.
+func (j Job) pause(ctx context.Context, settings model.Settings, mostHeld int64, allowsMostHeld bool) (store.Sale, error) {
+	sale, err := j.Store.ReadSale(ctx, j.SaleID)
+	if err == nil && !sale.HasSettings() {
+		settings.Paused = true
+		_, err = j.Store.CreateSale(ctx, sale, settings, false)
+	}
+	if err != nil {
+		return sale, err
+	}
+	return j.Store.EditSale(ctx, j.SaleID, func(sale store.Sale) (store.Edit, error) {
+		if sale.Deleted {
+			return store.Edit{}, ErrDeleted
+		}
+		edit := store.Edit{Settings: sale.Settings, WhileStopped: true}
+		if edit.Paused = true; allowsMostHeld && mostHeld > int64(max(edit.PerUserLimit, edit.HighestLimit)) {
+			edit.HighestLimit = int(mostHeld)
+		}
+		return edit, nil
+	})
+}
+
+// stopWaitingForSource lets sales be created again. An operator who restores one has given up on the source for now.
+func (j Job) stopWaitingForSource(ctx context.Context) {
+	if j.Store.Position().Phase != store.Listing {
+		return
+	}
+	look, err := j.Store.Look(ctx, false)
+	if err == nil && look.Phase == store.Listing {
+		_ = j.Store.Advance(ctx, look, store.Advance{To: store.Merging, Tasks: look.Tasks}) // the next Restore tries again
+	}
+}

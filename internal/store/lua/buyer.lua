@@ -1,0 +1,76 @@
+-- Keeps each user's entry in a sale: 'unitsHeld orderCount block block:tag ...'.
+--
+-- A user may have 1,000 orders, so the tag spares a search for an idempotency key most of their blocks. It is a short
+-- hash of the order's key, or 'L' if the line made the order. An order without a key has none. Nor has the first, which
+-- is always read, so that all the newcomers in a block can share one entry.
+
+local loaded_buyers
+function buyers()
+  if loaded_buyers then return loaded_buyers end
+
+  local function key_in(records, index)
+    local first = find(records, '\255' .. index, 1, true)
+    return match(records, '^[^\254]*\254[^\254]*\254([^\254]*)', first)
+  end
+
+  local function tag_of(key)
+    if key == '' then return '' end
+    return find(key, LINE_KEY_PREFIX, 1, true) == 1 and ':L' or ':' .. sub(redis.sha1hex(key), 1, 4)
+  end
+
+  -- `stored` is the entry as the run first read it, if it has.
+  local function read(field, stored)
+    local entry_text = changed[field] or stored
+    if entry_text == nil then entry_text = get(field) end
+    if not entry_text then return {field = field, held = 0, orders = 0, blocks = ''} end
+    local held, orders, blocks_at = match(entry_text, '^(%d+) (%d+)()')
+    if not held then return {field = field, held = math.huge, orders = 0, blocks = ''} end -- unreadable, so it allows nothing
+    return {field = field, held = held + 0, orders = orders + 0, blocks = sub(entry_text, blocks_at)}
+  end
+
+  local function add_units(buyer, units)
+    buyer.held = math.max(math.min(buyer.held + units, 2 ^ 52), 0)
+    changed[buyer.field] = format('%d %d', buyer.held, buyer.orders) .. buyer.blocks
+  end
+
+  -- Adds the order that has an index among a block's records.
+  local function add_order(buyer, units, name, records, index)
+    buyer.blocks = buyer.blocks .. ' ' .. name .. (buyer.orders > 0 and tag_of(key_in(records, index)) or '')
+    buyer.orders = buyer.orders + 1
+    add_units(buyer, units)
+  end
+
+  -- Calls visit with the key and the event of each of a buyer's orders that may have the tag, until it returns a value.
+  local function each_tagged(sale, buyer, tag, visit)
+    local user, names = sub(buyer.field, #sale.id + 3), buyer.blocks
+    local name, searched = match(names, '^ ([^ :]+)'), 1
+    while name do
+      local block = get(name) or ''
+      local at = find(block, '\254' .. user .. '\254', 1, true)
+      while at do
+        -- The same text may be another record's key, but only a user's ID follows an index and a quantity.
+        local before = sub(block, math.max(at - 16, 1), at - 1)
+        local start, index = match(before, '(\255(%x)%d+)$')
+        if start then
+          local record = sub(block, at - #start, find(block, '\255', at, true))
+          local result = visit(key_in(record, index), match(block, '^[^\255]*') .. record .. (get(name .. '.' .. index) or ''))
+          if result then return result end
+        end
+        at = find(block, '\254' .. user .. '\254', at + 1, true)
+      end
+      local tag_at = find(names, tag, searched, true)
+      name = tag_at and match(sub(names, math.max(tag_at - 32, 1), tag_at - 1), '(%S+)$')
+      searched = tag_at and tag_at + 1
+    end
+  end
+
+  -- Returns REPEAT and the order that the buyer has made with the key of a new purchase, or nil.
+  local function find_repeat(sale, buyer, records, index)
+    local key = key_in(records, index)
+    if key == '' or sale.fault then return nil end
+    return each_tagged(sale, buyer, tag_of(key), function(its_key, event) return its_key == key and REPEAT .. event end)
+  end
+
+  loaded_buyers = {read = read, add_units = add_units, add_order = add_order, each_tagged = each_tagged, find_repeat = find_repeat}
+  return loaded_buyers
+end

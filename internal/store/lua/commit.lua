@@ -1,0 +1,108 @@
+-- Collects a run's writes, and makes them all at the end. A script changes STATE through `changed`, or for speed
+-- through `writes`, and marks the sales that it has `changed`.
+
+local LAST_TICK = 2251799813600000 -- a little under 2 ^ 51: see idgen.go
+local FIELDS_AT_A_TIME = 2000 -- unpack fails on a long list
+
+local writes, written = {nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil}, 0 -- field, value, ...
+local entry, entry_orders = nil, 0 -- the queue's next
+local deadlines -- score, member, ...
+local events -- what the instance must remember, beyond what it has asked for
+local flushers -- functions that put what a part has kept to itself into `changed`
+local is_change = false -- the run has done something that must not be lost
+
+local function set_term(sale, position, word)
+  local before, after = match(sale.terms, '^(' .. string.rep('%S+ ', position - 1) .. ')%S+(.*)')
+  sale.terms, sale.changed = before .. word .. after, true
+end
+
+local function schedule(score, member)
+  deadlines = deadlines or {}
+  deadlines[#deadlines + 1] = score
+  deadlines[#deadlines + 1] = member
+end
+
+local function enqueue(sale, event, order_count)
+  entry = entry or {}
+  entry[#entry + 1] = event
+  entry_orders = entry_orders + order_count
+  sale.changed, sale.entry = true, false
+end
+
+-- Returns the first of some new ticks, or nil if IDs have run out. A tick is never behind the clock.
+local function take_ticks(how_many)
+  local first, last = (seconds - 1640995200) * 1048576 + microseconds, tonumber(last_tick, 16)
+  if first <= last then first = last + 1 end
+  if first > LAST_TICK then return nil end
+  last_tick = format('%x', first + how_many - 1)
+  return first
+end
+
+-- Stores and queues a block of new orders, whose units have been taken, and returns it. It names the sale's block
+-- before it, so a sale can be walked without a scan.
+local function add_block(sale, name, records, order_count, units)
+  local expires_at = '0'
+  if sale.pay_within then
+    expires_at = format('%d', now + sale.pay_within)
+    sale.pending = sale.pending + units
+    schedule(expires_at, name)
+  end
+  local block = sale.newest .. ' ' .. name .. ' ' .. now_text .. ' ' .. expires_at .. ' ' .. sale.stock .. ' ' .. sale.id .. records
+  changed[name] = block
+  sale.newest = name
+  enqueue(sale, block, order_count)
+  return block
+end
+
+-- Ends a write, and returns its reply. `finish_reply`, if given, runs when `changed` has everything. A purchase starts
+-- with a write that grows memory, so a full Redis refuses it whole.
+local function commit(finish_reply)
+  for i = 1, flushers and #flushers or 0 do flushers[i]() end
+  if deadlines then call('ZADD', DUE, unpack(deadlines)) end
+  local entry_id
+  if entry then
+    entry_id = call('XADD', QUEUE, 'NOMKSTREAM', '*', format('%d', entry_orders), entry[2] and table.concat(entry, '\0') or entry[1])
+    if not entry_id then return redis.error_reply(UNSURE) end
+    depth = format('%x', tonumber(depth, 16) + entry_orders)
+  end
+  for i = 1, #sales do
+    local sale = sales[i]
+    if sale.changed then
+      changed[SALE .. sale.id] = format('%d %d %s %s %s', sale.remaining, sale.pending, sale.newest, sale.entry or entry_id, sale.terms)
+    end
+  end
+  if finish_reply then finish_reply() end
+
+  for field, value in pairs(changed) do
+    if value then
+      writes[written + 1] = field
+      writes[written + 2] = value
+      written = written + 2
+    else
+      call('HDEL', STATE, field)
+    end
+  end
+  -- Handing back what Redis has lost is no new change.
+  if (entry or events or is_change) and not find(epoch, 'calling', 1, true) then
+    count = format('%x', tonumber(count, 16) + 1)
+    reply[2] = count
+    reply[3] = found[3]
+    writes[written + 1] = fields[3]
+    writes[written + 2] = count
+    written = written + 2
+  end
+  reply = table.concat(reply, '\0')
+  if events then reply = reply .. events end
+
+  while written > FIELDS_AT_A_TIME do
+    call('HSET', STATE, unpack(writes, written - FIELDS_AT_A_TIME + 1, written))
+    written = written - FIELDS_AT_A_TIME
+  end
+  call('HSET', STATE, HEAD, epoch .. ' ' .. trusted .. ' ' .. count .. ' ' .. last_tick .. ' ' .. depth,
+    fields[2], write_number .. ' ' .. reply, unpack(writes, 1, written))
+  return reply
+end
+
+-- Redis defines a script's functions anew for every run. So each of these parts is a function that defines its own
+-- at the first call, and returns them: a run pays only for what it uses.
+local buyers, quotas, line, serving

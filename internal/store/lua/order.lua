@@ -1,0 +1,121 @@
+-- Reads an order, and moves it from one state to another together with its units: in the stock, the user's allowance
+-- and the quotas. model/block.go describes blocks, changes and events.
+
+local PENDING, EXPIRED, CANCELLED, CONFIRMED, REFUNDED = '0', '1', '2', '3', '4'
+
+-- Returns the order at an index of a block, given its change; or nil if there is none, and false if it is unreadable.
+-- Lua matches [0-9] faster than %d.
+local function read_order(block, index, change)
+  if not block then return nil end
+  local header, name, created_at, expires_at, stock, sale_id = match(block, '^([^ ]+ ([^ ]+) ([0-9]+) ([0-9]+) ([0-9]+) ([^\255]*))')
+  local first = header and find(block, '\255' .. index, #header, true)
+  local last = first and find(block, '\255', first + 1, true)
+  if not last then return header and not first and nil end
+  local quantity, user = match(block, '^([0-9]+)\254([^\254]*)', first + 2)
+  local state, updated_at, flags, payment = expires_at == '0' and CONFIRMED or PENDING, created_at, '-', ''
+  if change and change ~= '' then
+    state, created_at, updated_at, expires_at, stock, flags, payment = match(change, '^([0-4]) (%d+) (%d+) (%d+) (%d+) (%S+) (.*)$')
+  end
+  return quantity and state and {
+    name = name, index = index, sale_id = sale_id, user = user, quantity = quantity + 0, header = header,
+    record = sub(block, first, last), change = change or '', state = state, created_at = created_at, updated_at = updated_at,
+    expires_at = expires_at, stock = stock, flags = flags, payment = payment,
+  } or false
+end
+
+local function event_of(order) return order.header .. order.record .. order.change end
+
+local function is_written_off(order) return find(order.flags, 'w', 1, true) ~= nil end
+
+-- Returns an order's share of three counts, as 0 or 1: the units held, those written off, and the uses of its quotas.
+local function shares(state, written_off)
+  local held, off = (state == PENDING or state == CONFIRMED) and 1 or 0, written_off and 1 or 0
+  return held, off, (held + off > 0 or state == EXPIRED) and 1 or 0
+end
+
+local function write_off(sale, units)
+  local field = WRITTEN_OFF .. sale.id
+  local written_off, settings = (get(field) or 0) + units, get(SETTINGS .. sale.id)
+  changed[field] = format('%d', written_off)
+  -- An oversold sale's stock may be less than what is written off.
+  local stock = math.max((settings and cjson.decode(settings).stock or 0) - written_off, 0)
+  sale.remaining = sale.remaining + stock - sale.stock
+  sale.stock = format('%d', stock)
+  set_term(sale, STOCK_TERM, sale.stock)
+end
+
+-- Moves the units by the difference between two states of an order, of which either may be nil for none. The order
+-- has the time of whichever is written off. Returns the buyer, if the units that they hold have changed.
+local function move_units(sale, order, from, was_written_off, to, written_off)
+  sale.changed = true
+  if from == PENDING then sale.pending = sale.pending - order.quantity end
+  if to == PENDING then sale.pending = sale.pending + order.quantity end
+  local held_before, off_before, uses_before = shares(from, was_written_off)
+  local held, off, uses = shares(to, written_off)
+  held, off, uses = held - held_before, off - off_before, uses - uses_before
+  if held == 0 and off == 0 and uses == 0 then return nil end
+
+  sale.remaining = sale.remaining - held * order.quantity
+  if off ~= 0 then write_off(sale, off * order.quantity) end
+  local claims = find(order.record, '\253', 1, true) and quotas().claims_in(sale, order.record)
+  if claims then quotas().add(claims, held, uses) end
+  if claims and off ~= 0 then quotas().write_off(sale, claims, off, order.updated_at + 0, order.updated_at == now_text) end
+  if held == 0 then return nil end
+
+  local buyer = buyers().read(BUYER .. sale.id .. '\0' .. order.user)
+  buyers().add_units(buyer, held * order.quantity)
+  if held < 0 and sale.has_waiting then
+    line().wake(sale, STOCK_SHELF)
+    line().wake(sale, BUYER .. order.user)
+    for i = 1, claims and #claims or 0, 3 do line().wake(sale, QUOTA .. sub(claims[i], #sale.id + 3)) end
+  end
+  return buyer
+end
+
+local function store_change(sale, order)
+  order.change = order.state .. ' ' .. order.created_at .. ' ' .. order.updated_at .. ' ' .. order.expires_at .. ' ' .. order.stock
+    .. ' ' .. order.flags .. ' ' .. order.payment
+  changed[order.name .. '.' .. order.index] = order.change
+  enqueue(sale, event_of(order), 1)
+end
+
+-- Puts an order in a new state, and queues that. Returns what move_units does.
+local function move(sale, order, state, writing_off)
+  order.updated_at = now_text
+  local buyer = move_units(sale, order, order.state, false, state, writing_off)
+  order.state, order.stock = state, sale.stock
+  if writing_off then order.flags = order.flags == '-' and 'w' or 'w' .. order.flags end
+  store_change(sale, order)
+  return buyer
+end
+
+-- Moves a Pending order's deadline, and leaves its time and its stock as they were. Its block stays due at the old
+-- one, until the sweep has seen to the other orders.
+local function extend(sale, order, deadline_ms)
+  order.expires_at = format('%d', deadline_ms)
+  store_change(sale, order)
+end
+
+-- Expires a Pending order if its time is up, and returns nil. Otherwise it returns when to look at it again.
+local function expire_if_due(sale, order)
+  local due_at = order.expires_at + 0
+  if now < due_at then return due_at end
+
+  -- A hold gets back the time for which its sale was stopped, so that a payment that was turned away can land.
+  for from, to in string.gmatch((get('#stops') or '') .. (get(SALE_STOPS .. sale.id) or ''), '(%d+)%-(%d+)') do
+    if order.created_at + 0 <= from + 0 and from + 0 < due_at then due_at = due_at + (to - from) end
+  end
+  if now < due_at then return due_at end
+
+  -- A winner in the line hears of it through the sink, and has half of the time to pay from then on. The block's
+  -- field is '?' and that half while the block is queued, and then the time at which that half is over.
+  local untold, ms = match(sale.has_line and get(UNTOLD .. order.name) or '', '^(%??)(%d+)$')
+  if ms and get('#sink') and not get(PARKED_ORDER .. order.name .. order.index) then
+    due_at = untold ~= '' and now + ms or ms + 0
+    if now < due_at then
+      extend(sale, order, due_at)
+      return due_at
+    end
+  end
+  move(sale, order, EXPIRED)
+end

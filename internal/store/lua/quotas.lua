@@ -1,0 +1,191 @@
+-- Counts quotas, for purchases, changes, the line and the merge alike. A name's field is
+--
+--   used uses limit max givenAt writtenOff { time:units }
+--
+-- used is the units that orders hold. uses is how many orders and places need the field, which goes with the last.
+-- If the sale owns the name, givenAt is 'own', and the limit is the settings' max less all that was written off.
+-- Otherwise max is the latest that a call gave, and the limit is that less the write-offs since, which are listed so
+-- that a merge can bring the two in any order.
+--
+-- An order's *claims* are a flat list, with three items for each of its quotas: the field, the units, and the Max.
+
+local loaded_quotas
+function quotas()
+  if loaded_quotas then return loaded_quotas end
+  local known = {} -- by field
+
+  local function decode(stored)
+    if not stored then return {used = 0, uses = 0, limit = -1, max = 0, given_at = false, off = 0, later = '', changed = false} end
+    local used, uses, limit, max, given_at, off, later = match(stored, '^(%d+) (%d+) (%d+) (%d+) (%w+) (%d+)(.*)')
+    if not used then return {used = 0, uses = 1, limit = 0, max = 0, given_at = 'own', off = 0, later = ''} end -- it allows nothing
+    return {
+      used = used + 0, uses = uses + 0, limit = limit + 0, max = max + 0, given_at = given_at, off = off + 0, later = later,
+      changed = false,
+    }
+  end
+
+  local function quota_at(field)
+    local quota = known[field]
+    if not quota then
+      quota = decode(call('HGET', STATE, field))
+      known[field] = quota
+    end
+    return quota
+  end
+
+  local function name_of(sale, field) return sub(field, #sale.id + 3) end
+
+  -- Works out the limit again, after max or the write-offs have changed. A raise goes first to those who wait.
+  local function update_limit(sale, field, quota)
+    local limit = quota.max
+    if quota.given_at == 'own' then limit = limit - quota.off end
+    for units in string.gmatch(quota.later, ':(%d+)') do limit = limit - units end
+    if limit > quota.limit and sale.has_waiting then line().wake(sale, QUOTA .. name_of(sale, field)) end
+    quota.limit, quota.changed = math.max(limit, 0), true
+  end
+
+  local Q = {}
+
+  -- Reads many claims' fields in few commands. A false in the list is an order without quotas.
+  function Q.read(all_claims)
+    local unread, n = {}, 0
+    for _, claims in ipairs(all_claims) do
+      for i = 1, claims and #claims or 0, 3 do
+        local field = claims[i]
+        if known[field] == nil then
+          n = n + 1
+          unread[n] = field
+          known[field] = false
+        end
+      end
+    end
+    for first = 1, n, FIELDS_AT_A_TIME do
+      local values = call('HMGET', STATE, unpack(unread, first, math.min(first + FIELDS_AT_A_TIME - 1, n)))
+      for i = 1, #values do known[unread[first + i - 1]] = decode(values[i]) end
+    end
+  end
+
+  -- Returns the claims in a record or a wish, or false.
+  function Q.claims_in(sale, text)
+    local start = find(text, '\253', 1, true)
+    if not start then return false end
+    local claims, n = {}, 0
+    for units, max, name in string.gmatch(sub(text, start), '\253(%d+) (%d+) ([^\253\255]+)') do
+      claims[n + 1] = QUOTA .. sale.id .. '\0' .. name
+      claims[n + 2] = units + 0
+      claims[n + 3] = max + 0
+      n = n + 3
+    end
+    return claims
+  end
+
+  -- Takes a call's Max as the limit of each name that the sale does not own.
+  function Q.set_limits(sale, claims)
+    for i = 1, #claims, 3 do
+      local quota, max = known[claims[i]] or quota_at(claims[i]), claims[i + 2]
+      if quota.uses == 0 and quota.given_at ~= 'own' then
+        quota.limit, quota.max, quota.given_at = max, max, now_text -- stored only if something comes to use it
+      elseif quota.limit ~= max and quota.given_at ~= 'own' then
+        quota.max, quota.later, quota.given_at = max, '', format('%d', math.max(now, quota.given_at + 1))
+        update_limit(sale, claims[i], quota)
+        events = (events or '') .. '\0L' .. quota.given_at .. format(' %d ', max) .. sale.id .. '\255' .. name_of(sale, claims[i])
+      end
+    end
+  end
+
+  -- Takes a Max that was given at some time, unless a later one is known.
+  function Q.merge_limit(sale, field, max, given_at)
+    local quota = quota_at(field)
+    if quota.given_at == 'own' then return end
+    local known_at = quota.given_at and quota.given_at + 0 or -1
+    if given_at < known_at or given_at == known_at and max >= quota.max then return end
+    local later = ''
+    for at, units in string.gmatch(quota.later, '(%d+):(%d+)') do
+      if at + 0 >= given_at then later = later .. ' ' .. at .. ':' .. units end
+    end
+    quota.max, quota.later, quota.given_at = max, later, format('%d', given_at)
+    update_limit(sale, field, quota)
+  end
+
+  -- Makes a name the sale's own, or with a max of nil, no longer so.
+  function Q.own(sale, field, max)
+    local quota = quota_at(field)
+    quota.max, quota.later, quota.given_at = max or math.max(quota.limit, 0), '', max and 'own' or now_text
+    update_limit(sale, field, quota)
+  end
+
+  -- Returns how many more units a name can give, and whether anything is known of it.
+  function Q.room(field)
+    local quota = quota_at(field)
+    return quota.limit - quota.used, quota.uses > 0 or quota.given_at == 'own'
+  end
+
+  -- Returns a name's limit, or nil if it is the sale's own or unknown.
+  function Q.given_limit(field)
+    local quota = quota_at(field)
+    return quota.given_at and quota.given_at ~= 'own' and quota.limit or nil
+  end
+
+  -- Returns whether orders hold more under a name than it would allow with a max of the sale's own.
+  function Q.would_exceed(field, max)
+    local quota = quota_at(field)
+    return quota.used > math.max(max - quota.off, 0)
+  end
+
+  -- Returns nil if each quota has room, and otherwise QUOTA_EXCEEDED joined to 'unitsLeft name'.
+  function Q.shortage(sale, claims)
+    for i = 1, #claims, 3 do
+      local quota = known[claims[i]] or quota_at(claims[i])
+      if quota.used + claims[i + 1] > quota.limit then
+        return QUOTA_EXCEEDED .. format('%d ', math.max(quota.limit - quota.used, 0)) .. name_of(sale, claims[i])
+      end
+    end
+  end
+
+  -- Counts an order or a place in or out: its units `holding` times, and its use of each name `using` times.
+  function Q.add(claims, holding, using)
+    for i = 1, #claims, 3 do
+      local quota = known[claims[i]] or quota_at(claims[i])
+      quota.used, quota.uses, quota.changed = quota.used + holding * claims[i + 1], quota.uses + using, true
+    end
+  end
+
+  function Q.take(claims) Q.add(claims, 1, 1) end
+
+  -- Takes an order's units out of its quotas' limits, as of a time, or with a sign of -1 puts them back.
+  function Q.write_off(sale, claims, sign, at, is_now)
+    for i = 1, #claims, 3 do
+      local quota, units = quota_at(claims[i]), claims[i + 1]
+      quota.off = math.max(quota.off + sign * units, 0)
+      if quota.given_at ~= 'own' then
+        local given_at = quota.given_at and quota.given_at + 0 or 0
+        local item = format(' %d:%d', is_now and math.max(at, given_at) or at, units)
+        if sign < 0 then
+          quota.later = sub(string.gsub(quota.later .. ' ', item .. ' ', ' ', 1), 1, -2)
+        elseif is_now or at >= given_at then
+          quota.later = quota.later .. item
+        end
+      end
+      update_limit(sale, claims[i], quota)
+    end
+  end
+
+  local usual = '1 1 1 1 ' .. now_text .. ' 0' -- as for each new phone or card
+
+  local function encode(quota)
+    if quota.uses <= 0 and quota.given_at ~= 'own' then return false end
+    if quota.given_at == now_text and quota.used == 1 and quota.uses == 1 and quota.limit == 1 and quota.off == 0 then return usual end
+    return format('%d %d %d %d %s %d', math.max(quota.used, 0), math.max(quota.uses, 0), math.max(quota.limit, 0),
+      quota.max, quota.given_at or '0', quota.off) .. quota.later
+  end
+
+  flushers = flushers or {}
+  flushers[#flushers + 1] = function()
+    for field, quota in pairs(known) do
+      if quota.changed then changed[field] = encode(quota) end
+    end
+  end
+
+  loaded_quotas = Q
+  return Q
+end

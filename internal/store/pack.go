@@ -1,0 +1,160 @@
+package store
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/seckill/seckill/internal/model"
+)
+
+// packedPurchases is a batch as batch.lua takes it.
+type packedPurchases struct {
+	fields fields
+	args   []string
+
+	// These have the purchases' positions in the batch: all in the script's order, by sale, and by block.
+	positions []int
+	sales     [][]int
+	blocks    []packedBlock
+}
+
+type packedBlock struct {
+	positions []int
+	records   string
+}
+
+// detailed marks a block that is not plain, as DETAILED does in batch.lua.
+const detailed = 32
+
+func packPurchases(purchases []model.Purchase) (b packedPurchases) {
+	b.sales = groupBySale(len(purchases), func(i int) string { return purchases[i].SaleID })
+	b.positions = b.sales[0][:len(purchases)] // the groups are parts of one list
+	b.fields = make(fields, 0, 48*len(purchases)+32)
+	b.args = make([]string, 2, 2+len(b.sales)+len(purchases)/model.MaxBlockOrders)
+	b.blocks = make([]packedBlock, 0, cap(b.args))
+	twins := findTwins(purchases)
+	var layout []byte
+	var room [2 * model.FullBlockBytes]byte
+	for _, rest := range b.sales {
+		saleID := purchases[rest[0]].SaleID
+		b.fields = b.fields.add(saleField, saleID)
+		for len(rest) > 0 {
+			records, size, mark := room[:0], 0, byte(0)
+			for ; size < min(len(rest), model.MaxBlockOrders) && len(records) < model.FullBlockBytes; size++ {
+				p, isTwin := &purchases[rest[size]], twins != nil && twins[rest[size]]
+				// A repeated key is looked for in the blocks before its own.
+				if isTwin && slices.ContainsFunc(rest[:size], func(other int) bool { return purchases[other].UserID == p.UserID }) {
+					break
+				}
+				if isTwin || hasDetails(p) {
+					mark = detailed
+				}
+				records, b.fields = model.AppendRecord(records, size, p), b.fields.addIn(buyerField, saleID, p.UserID)
+			}
+			block := packedBlock{positions: rest[:size], records: string(model.EndBlock(records))}
+			b.blocks, b.args, layout, rest = append(b.blocks, block), append(b.args, block.records), append(layout, byte(size)+mark), rest[size:]
+		}
+		layout = append(layout, 0)
+	}
+	b.args[0], b.args[1] = string(layout), packDetails(purchases, b.positions)
+	return b
+}
+
+func hasDetails(p *model.Purchase) bool { return p.Quantity != 1 || p.Quotas != "" || p.OutOfTurn }
+
+// findTwins marks the purchases whose user has another in the same sale, or returns nil if none has. That spares Redis
+// from keeping track of every winner. Its table is on the stack, since a map would cost more than the rest of the packing.
+func findTwins(purchases []model.Purchase) (twins []bool) {
+	if len(purchases) < 2 {
+		return nil
+	}
+	var table [1024]int16 // positions from 1, by hash; four times the largest batch
+	for i := range purchases {
+		p := &purchases[i]
+		at := int((model.Hash(p.UserID) + model.Hash(p.SaleID)) % uint32(len(table)))
+		for table[at] != 0 && (purchases[table[at]-1].UserID != p.UserID || purchases[table[at]-1].SaleID != p.SaleID) {
+			at = (at + 1) % len(table)
+		}
+		if table[at] != 0 {
+			if twins == nil {
+				twins = make([]bool, len(purchases))
+			}
+			twins[table[at]-1], twins[i] = true, true
+		}
+		table[at] = int16(i + 1)
+	}
+	return twins
+}
+
+// packDetails returns batch.lua's DETAILS. Lua reads a missing item as the usual one, so each list ends with its last other.
+func packDetails(purchases []model.Purchase, positions []int) string {
+	var quantities, outOfTurn, uses sparseList
+	var claims []byte
+	type saleQuotas struct {
+		saleID string
+		quotas model.Quotas
+	}
+	var listed map[saleQuotas]int
+	for nth, position := range positions {
+		p := &purchases[position]
+		if p.Quantity != 1 {
+			quantities.text = strconv.AppendInt(quantities.skipTo(nth), int64(p.Quantity), 10)
+		}
+		if p.OutOfTurn {
+			outOfTurn.text = append(outOfTurn.skipTo(nth), "true"...)
+		}
+		if p.Quotas == "" {
+			continue
+		}
+		key := saleQuotas{p.SaleID, p.Quotas}
+		use := listed[key]
+		if use == 0 {
+			if listed == nil {
+				listed = map[saleQuotas]int{}
+			}
+			use = len(listed) + 1
+			listed[key], claims = use, appendClaims(claims, p)
+		}
+		uses.text = strconv.AppendInt(uses.skipTo(nth), int64(use), 10)
+	}
+	if quantities.items+outOfTurn.items+uses.items == 0 {
+		return ""
+	}
+	return `{"quantities":` + asList(quantities.text) + `,"out_of_turn":` + asList(outOfTurn.text) +
+		`,"uses":` + asList(uses.text) + `,"claims":` + asList(claims) + `}`
+}
+
+// appendClaims appends a purchase's quotas as quotas.lua takes them, after a comma.
+func appendClaims(text []byte, p *model.Purchase) []byte {
+	text = append(text, ',')
+	start := len(text)
+	for quota := range p.Quotas.All() {
+		text = fields(text).addIn(quotaField, p.SaleID, quota.Name)
+		text = strconv.AppendInt(append(text, ','), int64(quota.Units), 10)
+		text = strconv.AppendInt(append(text, ','), quota.Max, 10)
+	}
+	text[start] = '['
+	return append(text, ']')
+}
+
+// sparseList is a JSON array that has false wherever it was given no item. Each item has a comma before it.
+type sparseList struct {
+	text  []byte
+	items int
+}
+
+// skipTo returns the text, ready for the item at a position.
+func (l *sparseList) skipTo(position int) []byte {
+	for ; l.items < position; l.items++ {
+		l.text = append(l.text, ",false"...)
+	}
+	l.items++
+	return append(l.text, ',')
+}
+
+func (l *sparseList) setText(position int, text string) {
+	l.text = append(appendEscaped(append(l.skipTo(position), '"'), text), '"')
+}
+
+// asList returns the JSON array of items that each have a comma before them.
+func asList(items []byte) string { return "[" + string(items[min(len(items), 1):]) + "]" }

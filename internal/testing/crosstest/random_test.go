@@ -1,0 +1,385 @@
+package crosstest
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/world"
+)
+
+var (
+	modelSeeds = flag.Int("model.seeds", 4, "how many random sequences to check against the model")
+	modelSteps = flag.Int("model.steps", 400, "the length of each")
+)
+
+func TestRandomOperationsMatchTheModel(t *testing.T) {
+	t.Parallel()
+	for seed := range 2 * *modelSeeds {
+		t.Run(fmt.Sprintf("seed %d, lines %t", seed/2, seed%2 == 1), func(t *testing.T) {
+			r := &randomRun{World: world.New(t), random: rand.New(rand.NewPCG(uint64(seed/2), 0)), lines: seed%2 == 1}
+			r.now = r.Redis.Freeze()
+			r.open()
+			r.createSale()
+			defer func() {
+				if t.Failed() {
+					t.Logf("the last steps:\n%s", strings.Join(r.trace[max(0, len(r.trace)-25):], "\n"))
+				}
+			}()
+			for range *modelSteps {
+				r.step()
+			}
+			r.drainAndCompare()
+		})
+	}
+}
+
+// randomRun applies each operation to the library and to the model.
+type randomRun struct {
+	*world.World
+	random *rand.Rand
+	now    time.Time
+	s      *world.Instance
+	sweep  func()
+	sales  []*modelSale
+	trace  []string
+	lines  bool // every sale has one
+}
+
+func (r *randomRun) open() {
+	// A remembered refusal would outlive the steps of the clock.
+	r.s = r.Start(seckill.WithRefusalTTL(0))
+	r.sweep = r.s.SweepByHand()
+}
+
+func pick[T any](r *randomRun, choices ...T) T { return choices[r.random.IntN(len(choices))] }
+
+func (r *randomRun) oneIn(n int) bool { return r.random.IntN(n) == 0 }
+
+func (r *randomRun) note(format string, args ...any) {
+	r.trace = append(r.trace, fmt.Sprintf(format, args...))
+}
+
+func (r *randomRun) step() {
+	recent := r.sales[max(0, len(r.sales)-3):]
+	sale := pick(r, recent...)
+	roll := r.random.IntN(100)
+	if r.lines && r.oneIn(2) {
+		r.useLine(sale)
+		r.serveLines()
+	}
+	for _, operation := range []struct {
+		percent int
+		run     func()
+	}{
+		{34, func() { r.buy(sale) }},
+		{23, func() { r.change(sale) }},
+		{5, func() { r.extend(sale) }},
+		{10, r.stepClock},
+		{8, func() { r.update(sale) }},
+		{7, func() { r.read(sale) }},
+		{4, r.expireDue},
+		{3, r.drainAndCompare},
+		{2, r.createSale},
+		{2, func() { r.deleteSale(sale) }},
+		{1, func() { r.loseAndRestore(sale) }},
+		{1, r.restart},
+	} {
+		if roll -= operation.percent; roll < 0 {
+			operation.run()
+			break
+		}
+	}
+	r.serveLines()
+	r.compareTotals(sale)
+	r.compareLine(sale)
+}
+
+func (r *randomRun) compareTotals(sale *modelSale) {
+	got, err := r.s.Status(ctx, sale.ID)
+	want, wantedErr := sale.status(r.now)
+	expect.Err(r.T, err, wantedErr)
+	expect.Equal(r.T, "status", got, want)
+	expect.Equal(r.T, "the sum of the units", got.Remaining+got.Pending+got.Confirmed, got.Stock)
+	if !sale.deleted {
+		used := map[string]int64{}
+		for _, name := range quotaNames {
+			used[name] = sale.used(name)
+		}
+		r.s.WantQuotas(sale.ID, used)
+	}
+}
+
+// wantErr also compares what a QuotaError says.
+func (r *randomRun) wantErr(got, want error) {
+	var gotFull, wantFull *seckill.QuotaError
+	if errors.As(got, &gotFull) && errors.As(want, &wantFull) {
+		expect.Equal(r.T, "the full quota", *gotFull, *wantFull)
+		return
+	}
+	expect.Err(r.T, got, want)
+}
+
+var quotaNames = []string{"ann", "size 4", "size 42"}
+
+// quotas returns none for half of the purchases.
+func (r *randomRun) quotas() (quotas []seckill.Quota) {
+	if r.oneIn(2) {
+		return nil
+	}
+	for _, i := range r.random.Perm(len(quotaNames))[:pick(r, 1, 1, 2, 3)] {
+		quotas = append(quotas, seckill.Quota{Name: quotaNames[i], Max: pick[int64](r, 1, 2, 3, 3, 6), Units: pick(r, 0, 0, 1, 2)})
+	}
+	return quotas
+}
+
+// filled returns the quotas as an order has them.
+func filled(quotas []seckill.Quota, quantity int) seckill.Quotas {
+	for i := range quotas {
+		quotas[i].Units = cmp.Or(quotas[i].Units, quantity)
+	}
+	return seckill.NewQuotas(quotas...)
+}
+
+func (r *randomRun) user() string { return pick(r, "ann", "an", "bob", "Bob", "茶 {a}:") }
+
+func (r *randomRun) window() (startsAt, endsAt time.Time) {
+	if r.oneIn(4) {
+		startsAt = r.now.Add(pick(r, -time.Second, 0, time.Second))
+	}
+	if r.oneIn(4) {
+		endsAt = r.now.Add(pick(r, 2*time.Second, 10*time.Second))
+	}
+	return startsAt, endsAt
+}
+
+func (r *randomRun) createSale() {
+	sale := seckill.Sale{
+		ID: "sale " + strconv.Itoa(len(r.sales)), Stock: pick[int64](r, 2, 6, 15),
+		PerUserLimit: pick(r, 1, 3, 6), PayWithin: pick(r, 0, time.Second, 2*time.Second, 5*time.Second),
+	}
+	sale.StartsAt, sale.EndsAt = r.window()
+	sale.Line = r.lines
+	if r.lines && r.oneIn(2) {
+		sale.StartsAt, sale.EndsAt = r.now.Add(2*time.Second), time.Time{}
+	}
+	r.note("CreateSale %+v", sale)
+	r.s.MustCreate(sale)
+	r.sales = append(r.sales, &modelSale{Sale: sale, highestLimit: sale.PerUserLimit})
+	r.learnSeed(r.sales[len(r.sales)-1])
+	expect.Err(r.T, r.s.CreateSale(ctx, pick(r, r.sales...).Sale), seckill.ErrSaleExists)
+}
+
+func (r *randomRun) buy(sale *modelSale) {
+	wanted := seckill.Order{
+		UserID: r.user(), Quantity: pick(r, 1, 1, 1, 1, 1, 1, 2, 2, 3, 0),
+		IdempotencyKey: pick(r, "", "", "", "k", "k1", "k2"), Metadata: pick(r, "", "k1", "礼物 1"),
+	}
+	quotas, outOfTurn := r.quotas(), r.oneIn(6)
+	opts := []seckill.BuyOption{
+		seckill.Within(quotas...), seckill.Quantity(wanted.Quantity), seckill.IdempotencyKey(wanted.IdempotencyKey), seckill.Metadata(wanted.Metadata),
+	}
+	if outOfTurn {
+		opts = append(opts, seckill.OutOfTurn())
+	}
+	wanted.Quotas = filled(quotas, wanted.Quantity)
+
+	got, err := r.s.Buy(ctx, sale.ID, wanted.UserID, opts...)
+
+	r.note("Buy %q by %q, %d with key %q within %v, out of turn %t: %v, %v",
+		sale.ID, wanted.UserID, wanted.Quantity, wanted.IdempotencyKey, wanted.Quotas, outOfTurn, got.ID, err)
+	wanted.ID = got.ID // an ID given out twice shows when the sink is compared
+	want, wantedErr := sale.buy(wanted, outOfTurn, r.now)
+	r.wantErr(err, wantedErr)
+	expect.Equal(r.T, "order", got, want)
+}
+
+func (r *randomRun) change(sale *modelSale) {
+	if len(sale.orders) == 0 {
+		return
+	}
+	order := pick(r, sale.orders[max(0, len(sale.orders)-5):]...)
+	to := pick(r, seckill.Confirmed, seckill.Cancelled, seckill.Refunded)
+	late, noRestock, owner := r.oneIn(2), r.oneIn(5), order.UserID
+	var opts []seckill.ChangeOption
+	if late {
+		opts = append(opts, seckill.AllowLate())
+	}
+	if noRestock {
+		opts = append(opts, seckill.NoRestock())
+	}
+	if r.oneIn(5) {
+		owner = r.user()
+		opts = append(opts, seckill.OwnedBy(owner))
+	}
+	apply := map[seckill.State]world.Change{seckill.Confirmed: r.s.Confirm, seckill.Cancelled: r.s.Cancel, seckill.Refunded: r.s.Refund}[to]
+
+	got, err := apply(ctx, order.ID, opts...)
+
+	r.note("%v from %s to %s, as %q, late %t, no restock %t: %v", order.ID, order.State, to, owner, late, noRestock, err)
+	if sale.deleted || owner != order.UserID {
+		expect.Err(r.T, err, seckill.ErrOrderNotFound)
+		return
+	}
+	r.wantErr(err, sale.change(order, to, late, noRestock, r.now))
+	if err == nil || errors.Is(err, seckill.ErrOrderState) {
+		expect.Equal(r.T, "order", got, *order)
+	}
+}
+
+func (r *randomRun) extend(sale *modelSale) {
+	if len(sale.orders) == 0 || sale.deleted {
+		return
+	}
+	order := pick(r, sale.orders[max(0, len(sale.orders)-2):]...)
+	until := order.CreatedAt.Add(pick(r, time.Second, 2001*time.Millisecond, 4*time.Second, 7*time.Second))
+	got, err := r.s.Extend(ctx, order.ID, until)
+	r.note("Extend %v, which is %s, from %v to %v: %v", order.ID, order.State, order.ExpiresAt, until, err)
+	expect.Err(r.T, err, sale.extend(order, until, r.now))
+	expect.Equal(r.T, "order", got, *order)
+}
+
+func (r *randomRun) update(sale *modelSale) {
+	next, paused := sale.Sale, sale.paused
+	var changes []seckill.SaleChange
+	if r.oneIn(2) {
+		next.Stock = max(0, sale.held("")+pick[int64](r, -1, 0, 1, 5))
+		changes = append(changes, seckill.SetStock(next.Stock))
+	}
+	if r.oneIn(3) {
+		added := pick[int64](r, -2, -1, 1, 4)
+		next.Stock += added
+		changes = append(changes, seckill.AddStock(added))
+	}
+	if r.oneIn(4) {
+		next.PerUserLimit = pick(r, 1, 3, 6)
+		changes = append(changes, seckill.SetPerUserLimit(next.PerUserLimit))
+	}
+	if r.oneIn(4) {
+		next.PayWithin = pick(r, 0, time.Second, 5*time.Second)
+		changes = append(changes, seckill.SetPayWithin(next.PayWithin))
+	}
+	if r.oneIn(2) {
+		next.StartsAt, next.EndsAt = r.window()
+		changes = append(changes, seckill.SetWindow(next.StartsAt, next.EndsAt))
+	}
+	if len(changes) == 0 || paused {
+		paused = r.oneIn(4)
+		changes = append(changes, seckill.SetPaused(paused))
+	}
+	got, err := r.s.UpdateSale(ctx, sale.ID, changes...)
+	r.note("UpdateSale %+v, paused %t: %v", next, paused, err)
+	expect.Err(r.T, err, sale.update(next, paused))
+	if want, _ := sale.status(r.now); err == nil {
+		expect.Equal(r.T, "the update's result", got, want)
+	}
+}
+
+func (r *randomRun) read(sale *modelSale) {
+	userID := r.user()
+	r.note("read %q and the orders of %q", sale.ID, userID)
+	got, err := r.s.UserOrders(ctx, sale.ID, userID)
+	if sale.deleted {
+		expect.Err(r.T, err, seckill.ErrSaleNotFound)
+		return
+	}
+	expect.Err(r.T, err, nil)
+	world.WantSameOrders(r.T, got, sale.ordersWhere(world.OrdersOf(userID)))
+	expect.Equal(r.T, "oldest first", slices.IsSortedFunc(got, world.ByID), true)
+	r.s.WantOrders(got...)
+	world.WantSameOrders(r.T, expect.Collect(r.T, r.s.Orders(ctx, sale.ID)), sale.ordersWhere(world.AnyOrder))
+}
+
+func (r *randomRun) stepClock() {
+	step := pick(r, time.Millisecond, 999*time.Millisecond, time.Second, time.Second, 2*time.Second, -time.Millisecond, -time.Second)
+	if r.lines {
+		step = step.Abs() // the model's draw stays out
+	}
+	r.note("the clock steps by %v", step)
+	r.now = r.Redis.Advance(step)
+}
+
+func (r *randomRun) expireDue() {
+	r.note("ExpireDue")
+	for _, sale := range r.sales {
+		sale.expireDue(r.now)
+	}
+	r.sweep()
+}
+
+func (r *randomRun) drainAndCompare() {
+	r.note("Drain")
+	r.s.MustDrain()
+	var all []seckill.Order
+	living := 0
+	for _, sale := range r.sales {
+		all = append(all, sale.ordersWhere(world.AnyOrder)...)
+		if !sale.deleted {
+			living++
+		}
+	}
+	r.WantSaved(all...)
+	expect.Equal(r.T, "queue figures", r.s.MustQueueStats(), seckill.QueueStats{})
+	expect.Equal(r.T, "sales listed", len(expect.Collect(r.T, r.s.Sales(ctx))), living)
+}
+
+func (r *randomRun) deleteSale(sale *modelSale) {
+	r.s.MustDrain()
+	r.note("DeleteSale %q", sale.ID)
+	expect.Err(r.T, r.s.DeleteSale(ctx, sale.ID), sale.remove())
+	if sale.deleted {
+		r.createSale()
+	}
+}
+
+func (r *randomRun) loseAndRestore(sale *modelSale) {
+	if sale.deleted {
+		return
+	}
+	r.s.MustDrain()
+	saved := slices.DeleteFunc(r.Sink.Orders(), func(order seckill.Order) bool { return order.SaleID != sale.ID })
+	r.audit(sale, saved)
+	lost := pick(r, "stock:", "order:") + sale.ID
+	r.note("lose %q, and Restore", lost)
+	r.Redis.Do("DEL", r.Redis.Partition(sale.ID)+lost)
+	r.s.MustRestore(sale.Sale, saved...)
+	sale.paused = true
+	if sale.Line {
+		r.s.MustServe(sale.ID) // which counts those who wait anew
+	}
+	if lost == "order:"+sale.ID {
+		sale.highestLimit = sale.PerUserLimit
+	}
+	r.audit(sale, saved)
+}
+
+// audit must find nothing, but for users who bought under a limit that Redis has since lost.
+func (r *randomRun) audit(sale *modelSale, saved []seckill.Order) {
+	over := sale.usersOver(sale.highestLimit)
+	if over == 0 {
+		r.s.WantCleanAudit(sale.ID, saved...)
+		return
+	}
+	found := r.s.MustAudit(sale.ID, world.Stream(saved...)).Differences
+	expect.Equal(r.T, "findings", len(found), over)
+	for _, difference := range found {
+		expect.Contains(r.T, difference.Detail, "the limit is")
+	}
+}
+
+func (r *randomRun) restart() {
+	r.expireDue() // or the new instance might sweep before it can be stopped
+	r.serveLines()
+	r.note("Close, and New")
+	r.s.MustClose()
+	r.open()
+}
