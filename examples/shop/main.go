@@ -65,7 +65,7 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	metrics.registry.MustRegister(queueCollector{seller})
+	metrics.registry.MustRegister(queueCollector(seller.QueueStats))
 	first := &shop{seller: seller, payments: db.payments, webhookSecret: cfg.webhookSecret, metrics: metrics}
 	line := new(*first)
 

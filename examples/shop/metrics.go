@@ -73,7 +73,7 @@ var (
 )
 
 // queueCollector reads the queue's figures from Redis at each scrape.
-type queueCollector struct{ seller *seckill.Seckiller }
+type queueCollector func(context.Context) (seckill.QueueStats, error)
 
 func (queueCollector) Describe(descs chan<- *prometheus.Desc) {
 	descs <- queueDepth
@@ -84,8 +84,8 @@ func (queueCollector) Describe(descs chan<- *prometheus.Desc) {
 
 // Collect keeps the figures that come with an error: while one node of a cluster is down, the
 // others' backlog still matters.
-func (c queueCollector) Collect(samples chan<- prometheus.Metric) {
-	stats, err := c.seller.QueueStats(context.Background())
+func (read queueCollector) Collect(samples chan<- prometheus.Metric) {
+	stats, err := read(context.Background())
 	whole := 1.0
 	if err != nil {
 		whole = 0

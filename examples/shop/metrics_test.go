@@ -1,13 +1,12 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
-
-	"github.com/alicebob/miniredis/v2"
-	"github.com/alicebob/miniredis/v2/server"
 
 	"github.com/seckill/seckill"
 )
@@ -32,40 +31,11 @@ func TestMetricsCountOutcomes(t *testing.T) {
 
 func TestMetricsKeepTheFiguresOfTheQueuesThatAnswer(t *testing.T) {
 	t.Parallel()
-	redis := miniredis.RunT(t)
-	conn, err := openRedis("redis://" + redis.Addr())
-	if err != nil {
-		t.Fatal(err)
+	onePartitionDown := func(context.Context) (seckill.QueueStats, error) {
+		return seckill.QueueStats{Queued: 1}, errors.New("a partition is down")
 	}
-	defer conn.close()
-	seller, err := seckill.New(t.Context(), conn.client) // with no sink, the order stays queued
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer seller.Close(t.Context())
-	if err := seller.CreateSale(t.Context(), seckill.Sale{ID: "lantern", Stock: 1}); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := seller.Buy(t.Context(), "lantern", "u1"); err != nil {
-		t.Fatal(err)
-	}
-
-	var salePartition string
-	for _, key := range redis.Keys() {
-		if partition, found := strings.CutSuffix(key, "stock:lantern"); found {
-			salePartition = partition
-		}
-	}
-	redis.Server().SetPreHook(func(peer *server.Peer, command string, args ...string) bool {
-		down := command == "XLEN" && !strings.HasPrefix(args[0], salePartition)
-		if down {
-			peer.WriteError("ERR this partition is down")
-		}
-		return down
-	})
-
 	metrics, scrape := newMetrics(), httptest.NewRecorder()
-	metrics.registry.MustRegister(queueCollector{seller})
+	metrics.registry.MustRegister(queueCollector(onePartitionDown))
 	metrics.handler().ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), "GET", "/metrics", nil))
 	reply{t: t, status: scrape.Code, body: scrape.Body.String()}.want(http.StatusOK, "seckill_queue_depth 1\n", "seckill_queue_figures_complete 0\n")
 }

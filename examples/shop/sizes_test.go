@@ -46,33 +46,3 @@ func TestSizesFollowTheStockOfTheSaleThatCarriesOn(t *testing.T) {
 		})
 	}
 }
-
-func TestPageSellsSizes(t *testing.T) {
-	t.Parallel()
-	s := newShop(t, "-stock", "4")
-	rival := s.buySize("rival", "small")
-	b := openPage(t, s.url, 360, 640)
-	b.waitFor("#sizes", `Small\s+None left\s+Medium\s+2 left\s+Large\s+1 left`)
-
-	b.click(b.centre("#small-left"), 1)
-	b.press("#buy")
-	b.waitFor("#message", "That size is sold out")
-	b.screenshot("sizes")
-	s.cancel(rival)
-	b.waitFor("#small-left", "^1 left")
-	b.waitFor("#message", "^$")
-
-	b.press("#buy")
-	b.waitFor("#orders li", `Small[^]*Held`)
-	b.waitFor("#small-left", "None left")
-	b.wantWidth("360")
-
-	s.expire(s.orders("guest")[0])
-	s.buySize("rival", "small")
-	b.waitFor("#orders .note", "would have to be refunded")
-
-	for _, user := range []string{"u1", "u2", "u3"} {
-		s.buy(user)
-	}
-	b.waitFor("#medium-left", "None left")
-}

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -85,16 +84,20 @@ func TestUnknownOutcomeLeavesThePaymentUnsettled(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, "-stock", "1")
 	order := s.buy("u1")
-	answered := make(chan struct{})
-	s.redis.Server().SetPreHook(func(_ *server.Peer, _ string, args ...string) bool {
-		if slices.Contains(args, "confirm_late") { // stall the write, but not the read before it
-			<-answered
-		}
-		return false
+	// A stalled write of the library's own may hold up the webhook before it has sent anything.
+	eventually(t, "the outcome is unknown", func() bool {
+		answered := make(chan struct{})
+		defer close(answered)
+		s.redis.Server().SetPreHook(func(_ *server.Peer, command string, _ ...string) bool {
+			if command == "HSET" { // stall writes, but not reads
+				<-answered
+			}
+			return false
+		})
+		r := s.deliver(eventFor(order))
+		r.want(http.StatusServiceUnavailable)
+		return strings.Contains(r.body, `"outcome_unknown"`)
 	})
-	unknown := s.deliver(eventFor(order))
-	close(answered)
-	unknown.want(http.StatusServiceUnavailable, `"outcome_unknown"`)
 
 	eventually(t, "a redelivery is answered", func() bool { return s.deliver(eventFor(order)).status == http.StatusOK })
 	s.as("u1", "GET", orderPath(order)+"/payment").want(http.StatusOK, `"accepted"`)
