@@ -198,7 +198,7 @@ func breakSnapshots(t *testing.T, server *redisd.Server) error {
 
 func TestOrdersCanBeReadFromARedisThatRefusesWrites(t *testing.T) {
 	t.Parallel()
-	for _, engine := range redisd.Engines {
+	for _, engine := range redisd.Tested(redisd.Engines...) {
 		for refusal, begin := range map[string]func(*testing.T, *redisd.Server) error{
 			"MISCONF": breakSnapshots,
 			"NOREPLICAS": func(_ *testing.T, server *redisd.Server) error {

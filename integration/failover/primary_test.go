@@ -13,7 +13,7 @@ import (
 
 func TestInstanceFollowsAnAddressToTheNewPrimary(t *testing.T) {
 	t.Parallel()
-	for _, engine := range []redisd.Engine{redisd.Redis62, redisd.Redis8} {
+	for _, engine := range redisd.Tested(redisd.Redis62, redisd.Redis8) {
 		for _, minReplicas := range []int{0, 1} {
 			t.Run(fmt.Sprint(engine, " waiting for ", minReplicas), func(t *testing.T) {
 				group := startGroup(t, engine, 1)
@@ -61,7 +61,7 @@ func TestReadsDoNotComeFromADemotedPrimary(t *testing.T) {
 
 func TestClusterClientThatReadsFromReplicasFindsTheNewPrimary(t *testing.T) {
 	t.Parallel()
-	for _, engine := range []redisd.Engine{redisd.Redis8, redisd.Valkey} {
+	for _, engine := range redisd.Tested(redisd.Redis8, redisd.Valkey) {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
 			// A client that happens to read the map just after the failover escapes the fault. Each try has a
@@ -117,22 +117,6 @@ func failOverAndBack(t *testing.T, cluster *redisd.Cluster, traffic func()) bool
 	must(t, cluster.HandOver(shard))
 	traffic()
 	return statistic(t, demoted, "errorstat_READONLY")+statistic(t, demoted, "errorstat_ERR") > 0
-}
-
-func TestValkeyClientWithRedirectsFindsTheNewPrimary(t *testing.T) {
-	t.Parallel()
-	group := startGroup(t, redisd.Valkey, 1)
-	option := group.ClientOption()
-	option.Standalone.EnableRedirect = true
-	instances := []*seckill.Seckiller{open(t, option, discardOrders), open(t, option, seckill.WithMinReplicas(1))}
-	must(t, instances[0].CreateSale(t.Context(), tea))
-
-	must(t, group.HandOver())
-
-	for _, s := range instances {
-		must(t, buy(t, s, tea.ID))
-	}
-	drain(t, instances[0])
 }
 
 func TestReadinessFailsWhileAnInstanceCannotSell(t *testing.T) {

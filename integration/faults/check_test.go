@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -72,7 +73,7 @@ func (r *round) judge(s *sale, harm harm) []violation {
 			e.broke(savedOnce, "SQL lacks %v", c)
 		}
 	}
-	if harm < needsRestore && len(e.violations) == 0 { // the search is slow on a history that is far off
+	if harm < needsRebuild && len(e.violations) == 0 { // the search is slow on a history that is far off
 		e.checkLinearizable(func(c call) bool {
 			remembered := r.setup.refusalTTL > 0 && c.Code == codeOutOfStock && c.Key == ""
 			return remembered || harm == undoesReads && c.isRead()
@@ -228,4 +229,17 @@ func (e *evidence) losses() (orders, changed []call) {
 		}
 	}
 	return orders, changed
+}
+
+func (r *rig) audit(saleID string) error {
+	report, err := r.operator.Audit(r.t.Context(), saleID, r.sink.Orders(r.t.Context(), saleID))
+	if err == nil && (report.Changed || len(report.Differences) > 0) {
+		err = fmt.Errorf("the audit of sale %s found %+v", saleID, report)
+	}
+	return err
+}
+
+func sortByID(orders []seckill.Order) []seckill.Order {
+	slices.SortFunc(orders, func(a, b seckill.Order) int { return cmp.Compare(a.ID, b.ID) })
+	return orders
 }

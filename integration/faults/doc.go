@@ -6,7 +6,8 @@
 // library in child processes. A round opens sales on it, runs traffic, injects
 // one fault, and then judges every recorded call against Redis and SQL.
 //
-// Plain go test runs each fault once. The long run is:
+// Plain go test runs each kind of fault once, on Redis 7.0. The build tag "full"
+// adds the other servers and deployments. The long run is:
 //
-//	go test ./faults -run TestFaults -long -v -timeout 45m
+//	go test -tags full ./faults -run TestFaults -long -v -timeout 45m
 package faults

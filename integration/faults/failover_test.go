@@ -33,6 +33,9 @@ func primaryFrozen(harm harm) fault {
 // on, and goes on taking writes from clients that have not yet heard.
 func failoverForced(harm harm) fault {
 	return fault{"failover forced, old primary alive", harm, func(r *round) {
+		if r.sentinel != nil {
+			must(r.t, r.sentinel.AwaitReplicas())
+		}
 		group := r.staleGroup()
 		old := group.Primary
 		await(r.t, "the failover to start", func() error {

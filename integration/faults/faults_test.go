@@ -2,7 +2,6 @@ package faults
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -20,7 +19,7 @@ type harm int
 const (
 	harmless     harm = iota
 	undoesReads       // a read may have shown a write that was never acknowledged, and is then lost
-	needsRestore      // the sale stops until the runbook has been followed, but nothing is lost
+	needsRebuild      // the sale stops until it has been rebuilt, but nothing is lost
 	losesWrites       // acknowledged writes may be lost too
 	splitsWrites      // two primaries take writes: recovery loses no order, but may find a surplus
 )
@@ -96,7 +95,7 @@ var (
 		}
 	}}
 
-	redisWiped = fault{"Redis wiped", losesWrites, func(r *round) {
+	redisWiped = fault{"Redis wiped", needsRebuild, func(r *round) {
 		if r.random.IntN(2) == 0 {
 			r.onPrimaries("FLUSHALL")
 		} else {
@@ -151,33 +150,36 @@ func workerFrozen(at Moment) fault {
 	}}
 }
 
-// keyHarm lists the keys that a sale uses, and what the loss of each may do.
-var keyHarm = map[string]harm{
-	"stock": needsRestore, "order": needsRestore,
-	"sales": needsRestore, "blocks": needsRestore, "holds": needsRestore, "queue": needsRestore,
-	"meta": harmless, "parked": harmless, // while no reply is lost, and no order is parked
-}
+// saleKeys names the keys that a sale uses.
+var saleKeys = []string{"stock", "order", "sales", "blocks", "holds", "queue", "meta", "parked"}
 
-// keyFaults evicts each of the victim's keys, and overwrites each with a list.
-func keyFaults() []fault {
-	var faults []fault
-	for _, name := range slices.Sorted(maps.Keys(keyHarm)) {
-		strike := func(r *round, script string) string {
-			group, key := r.keyOf(r.victim().ID, name)
-			must(r.t, group.Primary.Run("EVAL", script, "1", key))
-			r.awaitCalls(100, "more calls", func(call) bool { return true }, r.victim())
-			return key
-		}
-		evict := func(r *round) { strike(r, "return redis.call('DEL', KEYS[1])") }
-		overwrite := func(r *round) {
-			key := strike(r, "redis.call('DEL', KEYS[1]) return redis.call('RPUSH', KEYS[1], 'junk')")
-			if !strings.HasSuffix(key, r.victim().ID) { // Restore replaces only the sale's own keys
-				r.onPrimaries("DEL", key)
-			}
-		}
-		faults = append(faults, fault{"key evicted: " + name, keyHarm[name], evict}, fault{"key of the wrong type: " + name, keyHarm[name], overwrite})
+func forKeys(kind func(name string) fault, names ...string) (faults []fault) {
+	for _, name := range names {
+		faults = append(faults, kind(name))
 	}
 	return faults
+}
+
+func keyEvicted(name string) fault {
+	return fault{"key evicted: " + name, needsRebuild, func(r *round) { r.strikeKey(name, "return redis.call('DEL', KEYS[1])") }}
+}
+
+func keyOverwritten(name string) fault {
+	return fault{"key of the wrong type: " + name, needsRebuild, func(r *round) {
+		key := r.strikeKey(name, "redis.call('DEL', KEYS[1]) return redis.call('RPUSH', KEYS[1], 'junk')")
+		if !strings.HasSuffix(key, r.victim().ID) { // a rebuild replaces only the sale's own keys
+			r.onPrimaries("DEL", key)
+		}
+	}}
+}
+
+// strikeKey runs the script on one of the victim's keys, and lets the callers meet the damage.
+func (r *round) strikeKey(name, script string) (key string) {
+	r.t.Helper()
+	group, key := r.keyOf(r.victim().ID, name)
+	must(r.t, group.Primary.Run("EVAL", script, "1", key))
+	r.awaitCalls(100, "more calls", func(call) bool { return true }, r.victim())
+	return key
 }
 
 // atNextWrite strikes while a write is on its way to Redis.

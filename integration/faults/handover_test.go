@@ -30,11 +30,15 @@ var shardHandedOver = fault{"planned cluster failover, client reads from replica
 
 // sentinelFailover lets the old primary go on with the replica that is not promoted.
 func sentinelFailover(harm harm) fault {
-	return fault{"`SENTINEL FAILOVER`", harm, func(r *round) { r.failOverBySentinel() }}
+	return fault{"`SENTINEL FAILOVER`", harm, func(r *round) {
+		must(r.t, r.sentinel.AwaitReplicas())
+		r.failOverBySentinel()
+	}}
 }
 
 // sentinelFailoverAfterPause follows the steps in docs/operations.md.
 var sentinelFailoverAfterPause = fault{"`SENTINEL FAILOVER` after `CLIENT PAUSE`", harmless, func(r *round) {
+	must(r.t, r.sentinel.AwaitReplicas())
 	old := r.primary()
 	must(r.t, old.Run("CLIENT", "PAUSE", strconv.FormatInt(patience.Milliseconds(), 10), "WRITE"))
 	must(r.t, r.sentinel.AwaitSync())

@@ -6,58 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"testing"
 	"time"
 
-	"github.com/seckill/seckill/integration/internal/database"
-	"github.com/seckill/seckill/integration/internal/redisd"
+	"github.com/seckill/seckill"
 )
 
-// In these campaigns every seller and worker has WithRecovery, none has WithMinReplicas, and nobody follows a
-// runbook. A fault that needsRestore must lose nothing and oversell nothing.
-var recoveryCampaigns = []campaign{
-	{
-		"snapshots", setup{topology: standalone, database: database.Postgres, recovers: true},
-		[]fault{snapshotRestored, allRestartedOnSnapshot, redisWiped.withHarm(needsRestore), sourceDown, rebuilderKilled, secondLoss},
-	},
-	{
-		"cluster", setup{topology: cluster, redis: redisd.Config{Engine: redisd.Valkey}, database: database.MariaDB, recovers: true},
-		[]fault{primaryKilled(needsRestore), primaryFrozen(splitsWrites), slotMigrated, shardHandedOver},
-	},
-	{
-		"sentinel", setup{topology: sentinel, redis: redisd.Config{Engine: redisd.Redis8}, database: database.Postgres, recovers: true},
-		[]fault{primaryKilled(needsRestore), failoverForced(splitsWrites), sentinelFailover(splitsWrites), sentinelFailoverAfterPause},
-	},
-	{
-		"evictions", setup{topology: standalone, redis: redisd.Config{Engine: redisd.Redis62}, database: database.MariaDB, recovers: true},
-		evictions(),
-	},
-	{
-		"no loss", setup{topology: standalone, redis: redisd.Config{Directives: appendOnly}, database: database.Postgres, recovers: true},
-		[]fault{repliesLost, sendsDelayed, redisRestarted, redisFull, scriptsFlushed, sellerKilled, allKilled},
-	},
-}
-
-// TestFaultsWithRecovery is TestFaults for the recovery campaigns, which make a long run of their own.
-func TestFaultsWithRecovery(t *testing.T) { runCampaigns(t, recoveryCampaigns) }
-
-func (f fault) withHarm(harm harm) fault {
-	f.harm = harm
-	return f
-}
-
-func evictions() (faults []fault) {
-	for _, f := range keyFaults() {
-		if strings.HasPrefix(f.name, "key evicted") {
-			faults = append(faults, f.withHarm(needsRestore))
-		}
-	}
-	return faults
-}
-
 var (
-	snapshotRestored = fault{"restart from an old snapshot", needsRestore, func(r *round) {
+	snapshotRestored = fault{"restart from an old snapshot", needsRebuild, func(r *round) {
 		r.takeSnapshot()
 		r.restartRedis()
 	}}
@@ -75,7 +30,7 @@ var (
 		r.startInstances()
 	}}
 
-	sourceDown = fault{"database down during the rebuild", needsRestore, func(r *round) {
+	sourceDown = fault{"database down during the rebuild", needsRebuild, func(r *round) {
 		r.takeSnapshot()
 		r.server.Stop()
 		r.restartRedis()
@@ -92,7 +47,7 @@ var (
 		must(r.t, r.server.Restart(r.t.Context()))
 	}}
 
-	rebuilderKilled = fault{"rebuilding instance killed", needsRestore, func(r *round) {
+	rebuilderKilled = fault{"rebuilding instance killed", needsRebuild, func(r *round) {
 		r.takeSnapshot()
 		rebuilder, release := r.trapRebuild(r.restartRedis)
 		rebuilder.Kill()
@@ -107,7 +62,7 @@ var (
 		}
 	}}
 
-	secondLoss = fault{"second loss during the rebuild", needsRestore, func(r *round) {
+	secondLoss = fault{"second loss during the rebuild", needsRebuild, func(r *round) {
 		r.takeSnapshot()
 		_, release := r.trapRebuild(r.restartRedis)
 		r.restartRedis() // with nothing on disk
@@ -156,14 +111,14 @@ func (r *round) trapRebuild(lose func()) (rebuilder *process, release func()) {
 	return rebuilder, func() { must(r.t, os.Remove(trap)) }
 }
 
-// judgeRecovery checks the promises that only recovery makes, once the callers have stopped.
+// judgeRecovery checks the promises about losses and surpluses, once the callers have stopped.
 func (r *round) judgeRecovery(harm harm) (violations []violation) {
 	r.t.Helper()
 	losses := r.losses()
 	switch {
-	case harm < needsRestore && len(losses) > 0:
+	case harm < needsRebuild && len(losses) > 0:
 		violations = append(violations, violation{noFalseAlarm, fmt.Sprintf("%+v", losses)})
-	case (harm == needsRestore || harm == losesWrites) && len(losses) == 0:
+	case (harm == needsRebuild || harm == losesWrites) && len(losses) == 0:
 		violations = append(violations, violation{lossReported, "no instance reported one"})
 	}
 	for _, s := range r.sales {
@@ -220,5 +175,24 @@ func (r *round) awaitRecovery() {
 		}
 		reported = now
 		time.Sleep(1200 * time.Millisecond) // each instance looks once a second
+	}
+}
+
+// releaseSurplus lets the oldest orders stand, and cancels or refunds those
+// that go beyond the stock, their user's limit or their quota.
+func (r *round) releaseSurplus(s *sale) {
+	r.t.Helper()
+	total, byUser, bySize := 0, map[string]int{}, map[string]int{}
+	for _, o := range sortByID(collect(r.t, r.operator.Orders(r.t.Context(), s.ID))) {
+		switch {
+		case !holdsUnits(o.State):
+		case int64(total+o.Quantity) <= s.Stock && byUser[o.UserID]+o.Quantity <= s.PerUserLimit &&
+			(sizeOf(o) == "" || bySize[sizeOf(o)]+o.Quantity <= unitsPerSize):
+			total += o.Quantity
+			byUser[o.UserID] += o.Quantity
+			bySize[sizeOf(o)] += o.Quantity
+		case r.operate(s, Request{Op: opCancel, OrderID: o.ID}).Order.State == seckill.Confirmed:
+			r.operate(s, Request{Op: opRefund, OrderID: o.ID})
+		}
 	}
 }

@@ -18,7 +18,7 @@ func wantDefiniteFailure(t *testing.T, what string, err error) {
 
 func TestFullRedisRefusesPurchasesButDrains(t *testing.T) {
 	t.Parallel()
-	for _, engine := range redisd.Engines {
+	for _, engine := range redisd.Tested(redisd.Engines...) {
 		t.Run(string(engine), func(t *testing.T) {
 			const stock, sold = 100, 20
 			ctx, servers := t.Context(), startServers(t, standalone, redisd.Config{Engine: engine})
@@ -56,7 +56,7 @@ func TestFullRedisRefusesPurchasesButDrains(t *testing.T) {
 // wrong type must not have begun to write.
 func TestWrongTypeLeavesStockAndBuyersUnchanged(t *testing.T) {
 	t.Parallel()
-	for _, engine := range redisd.Engines {
+	for _, engine := range redisd.Tested(redisd.Engines...) {
 		t.Run(string(engine), func(t *testing.T) {
 			ctx, servers := t.Context(), startServers(t, standalone, redisd.Config{Engine: engine})
 			s := servers.open(servers.direct)

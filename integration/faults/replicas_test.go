@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/integration/internal/extent"
 	"github.com/seckill/seckill/integration/internal/proxy"
 	"github.com/seckill/seckill/integration/internal/redisd"
 )
@@ -102,12 +103,12 @@ func expireOne(ctx context.Context, seller, sweeper *seckill.Seckiller, saleID s
 
 func TestMinReplicasCoversEveryWrite(t *testing.T) {
 	t.Parallel()
-	for shape, config := range map[topology]redisd.Config{
+	configs := map[topology]redisd.Config{replicated: redis62, sentinel: valkey, cluster: redis8}
+	if extent.Full {
 		// On 6.2 scripts ignore min-replicas-to-write, so only WAIT is in the way.
-		replicated: {Engine: redisd.Redis62, Directives: []string{"min-replicas-to-write 1"}},
-		sentinel:   {Engine: redisd.Valkey},
-		cluster:    {Engine: redisd.Redis8},
-	} {
+		configs[replicated] = redisd.Config{Engine: redisd.Redis62, Directives: []string{"min-replicas-to-write 1"}}
+	}
+	for shape, config := range configs {
 		t.Run(string(shape), func(t *testing.T) {
 			servers := startServers(t, shape, config)
 			wantAll := func(writes map[string]func() error, want error) {
@@ -174,7 +175,7 @@ func TestMinReplicasWaitsOncePerBatch(t *testing.T) {
 // nothing, WAIT would have nothing to wait for on Redis 8 and Valkey.
 func TestMinReplicasIsNotFooledByAReplay(t *testing.T) {
 	t.Parallel()
-	for _, engine := range []redisd.Engine{redisd.Redis8, redisd.Valkey} {
+	for _, engine := range redisd.Tested(redisd.Redis8, redisd.Valkey) {
 		t.Run(string(engine), func(t *testing.T) {
 			servers := startServers(t, replicated, redisd.Config{Engine: engine})
 			s := servers.careful()
@@ -208,7 +209,7 @@ func TestMinReplicasIsNotFooledByAReplay(t *testing.T) {
 // is healthy, and would vouch for a write that it never saw.
 func TestMinReplicasFollowsRedirects(t *testing.T) {
 	t.Parallel()
-	servers := startServers(t, cluster, redisd.Config{Engine: redisd.Redis8})
+	servers := startServers(t, cluster, redis8)
 	first := servers.careful()
 	must(t, first.CreateSale(t.Context(), seckill.Sale{ID: "sale", Stock: 10}))
 	must(t, first.Close(t.Context()))

@@ -177,7 +177,6 @@ type setup struct {
 	minReplicas             int
 	refusalTTL              time.Duration
 	redirects, replicaReads bool // the clients' options
-	recovers                bool // the sellers and workers have WithRecovery
 }
 
 const sellerCount, workerCount = 2, 2
@@ -204,10 +203,8 @@ func startRig(t *testing.T, setup setup) *rig {
 	r.proxied.SilenceLimit = callTimeout
 	r.proxied.Redirects, r.direct.Redirects, r.proxied.ReplicaReads = setup.redirects, setup.redirects, setup.replicaReads
 	r.operator = r.open(r.direct, seckill.WithMinReplicas(setup.minReplicas))
-	if setup.recovers {
-		r.proxied.Recovery = &recoveryConfig{Database: r.database, Dir: t.TempDir()}
-		r.forgetLosses()
-	}
+	r.proxied.Recovery = &recoveryConfig{Database: r.database, Dir: t.TempDir()}
+	r.forgetLosses()
 	r.startInstances()
 	return r
 }

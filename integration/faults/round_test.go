@@ -45,7 +45,7 @@ func (r *rig) play(f fault, pace pace) (tally, []violation) {
 		must(r.t, r.operator.CreateSale(r.t.Context(), s.Sale))
 		round.sales = append(round.sales, s)
 	}
-	if f.harm < needsRestore || f.harm == needsRestore && r.setup.recovers {
+	if f.harm <= needsRebuild {
 		round.edited = &editedSale{Sale: seckill.Sale{ID: fmt.Sprint(r.rounds, "-edited"), Stock: stock, PayWithin: payWithin}}
 		must(r.t, r.operator.CreateSale(r.t.Context(), round.edited.Sale))
 	}
@@ -53,20 +53,14 @@ func (r *rig) play(f fault, pace pace) (tally, []violation) {
 	round.underTraffic(func() {
 		round.awaitCalls(pace.leadIn, "the sales to get going", call.decided, round.sales...)
 		f.inject(round)
-		switch {
-		case f.harm >= needsRestore && r.setup.recovers:
+		if f.harm >= needsRebuild {
 			round.awaitRecovery()
-		case f.harm >= needsRestore:
-			round.runbook()
 		}
 		round.awaitSelling()
 	})
 
-	var violations []violation
-	if r.setup.recovers {
-		violations = round.judgeRecovery(f.harm)
-		r.forgetLosses()
-	}
+	violations := round.judgeRecovery(f.harm)
+	r.forgetLosses()
 	for _, s := range round.sales {
 		round.settle(s)
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/seckill/seckill/integration/internal/extent"
 )
 
 // Engine names a server program.
@@ -23,6 +25,17 @@ const (
 
 // Engines lists every engine.
 var Engines = []Engine{Redis62, Redis70, Redis8, Valkey}
+
+// Tested returns the engines that a test should try: the given ones in a full run, and otherwise Redis70.
+func Tested(engines ...Engine) []Engine {
+	if extent.Full {
+		return engines
+	}
+	return []Engine{Redis70}
+}
+
+// Prefer is Tested for a test that uses one engine.
+func Prefer(engine Engine) Engine { return Tested(engine)[0] }
 
 // program finds the engine's executable. All but the system's own Redis are
 // installed under the user's cache folder.

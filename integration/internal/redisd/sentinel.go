@@ -68,6 +68,33 @@ func (s *Sentinel) AwaitAgreement() error {
 	})
 }
 
+// AwaitReplicas waits until every sentinel has seen each replica act as one. They look only every ten seconds,
+// and one that still takes a demoted primary for a stray primary would undo its next promotion.
+func (s *Sentinel) AwaitReplicas() error {
+	return await(func() error {
+		for _, sentinel := range s.Sentinels {
+			reply, err := sentinel.Do("SENTINEL", "REPLICAS", MasterSet)
+			if err != nil {
+				return err
+			}
+			replicas, err := reply.ToArray()
+			if err != nil {
+				return err
+			}
+			for _, replica := range replicas {
+				view, err := replica.AsStrMap()
+				if err != nil {
+					return err
+				}
+				if view["role-reported"] != "slave" {
+					return fmt.Errorf("redisd: sentinel %s takes %s for a %s", sentinel.Addr, view["name"], view["role-reported"])
+				}
+			}
+		}
+		return nil
+	})
+}
+
 // ClientOption returns the options for a client that asks the sentinels.
 func (s *Sentinel) ClientOption() rueidis.ClientOption {
 	option := clientOption(s.Sentinels...)
