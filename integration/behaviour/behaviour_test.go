@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/seckill/seckill/integration/internal/child"
@@ -31,26 +32,32 @@ var packages = []string{".", "internal/crosstest"}
 
 var only = flag.String("only", "^Test", "run the tests that match this pattern")
 
-// Redis 8 has its turn in [TestBehaviourOnTheNewestRueidis].
 func TestBehaviour(t *testing.T) {
-	plain, racing := build(t), build(t, "-race")
-
-	for _, server := range []struct {
-		name  string
-		tests []suite
-		start func(*testing.T) (environment []string)
-	}{
-		{"redis-7.0-race", racing, standalone(redisd.Redis70)},
-		{"redis-6.2", plain, standalone(redisd.Redis62)},
-		{"cluster", plain, cluster},
-		{"valkey-sentinel", plain, sentinel},
+	plain := build(t)
+	runOnEach(t, []target{
+		{"redis-7.0-race", build(t, "-race"), standalone(redisd.Redis70)},
+		{"cluster", plain, cluster(redisd.Redis70)},
+		{"sentinel", plain, sentinel(redisd.Redis70)},
 		{"tls-acl", plain, tlsWithDocumentedPermissions},
-	} {
-		t.Run(server.name, func(t *testing.T) {
-			t.Parallel()
-			run(t, server.tests, server.start(t))
+	})
+}
+
+// target is a server, and the build of the tests that runs on it.
+type target struct {
+	name  string
+	tests []suite
+	start func(*testing.T) (environment []string)
+}
+
+// runOnEach takes all targets at once, whatever -parallel says, since the tests mostly wait.
+func runOnEach(t *testing.T, targets []target) {
+	var running sync.WaitGroup
+	for _, on := range targets {
+		running.Go(func() {
+			t.Run(on.name, func(t *testing.T) { run(t, on.tests, on.start(t)) })
 		})
 	}
+	running.Wait()
 }
 
 // suite is one package's compiled tests.
@@ -60,7 +67,7 @@ func build(t *testing.T, flags ...string) (suites []suite) {
 	t.Helper()
 	for _, name := range packages {
 		built := suite{dir: filepath.Join(root, name), program: filepath.Join(t.TempDir(), "behaviour.test")}
-		cmd := exec.CommandContext(t.Context(), "go", append([]string{"test", "-c", "-o", built.program}, flags...)...)
+		cmd := exec.CommandContext(t.Context(), "go", append([]string{"test", "-c", "-vet=off", "-o", built.program}, flags...)...)
 		cmd.Dir = built.dir
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %v\n%s", cmd, err, output)
@@ -98,18 +105,22 @@ func standalone(engine redisd.Engine) func(*testing.T) []string {
 	}
 }
 
-func cluster(t *testing.T) []string {
-	cluster, err := redisd.StartCluster(redisd.Config{}, 1)
-	check(t, err)
-	t.Cleanup(cluster.Close)
-	return pointAt(cluster.Shards[0].Primary.URL(), "")
+func cluster(engine redisd.Engine) func(*testing.T) []string {
+	return func(t *testing.T) []string {
+		cluster, err := redisd.StartCluster(redisd.Config{Engine: engine}, 1)
+		check(t, err)
+		t.Cleanup(cluster.Close)
+		return pointAt(cluster.Shards[0].Primary.URL(), "")
+	}
 }
 
-func sentinel(t *testing.T) []string {
-	watched, err := redisd.StartSentinel(redisd.Config{Engine: redisd.Valkey}, 1)
-	check(t, err)
-	t.Cleanup(watched.Close)
-	return pointAt(watched.Sentinels[0].URL()+"?master_set="+redisd.MasterSet, watched.Primary.URL())
+func sentinel(engine redisd.Engine) func(*testing.T) []string {
+	return func(t *testing.T) []string {
+		watched, err := redisd.StartSentinel(redisd.Config{Engine: engine}, 1)
+		check(t, err)
+		t.Cleanup(watched.Close)
+		return pointAt(watched.Sentinels[0].URL()+"?master_set="+redisd.MasterSet, watched.Primary.URL())
+	}
 }
 
 // clientsOwn matches the commands that rueidis sends by itself and can do without.

@@ -19,7 +19,7 @@ func wantRefusal(t *testing.T, err error, cause string) {
 func errOf[T any](_ T, err error) error { return err }
 
 func TestFullRedisRefusesJoinAndKeepsTheLineMoving(t *testing.T) {
-	for _, engine := range redisd.Engines {
+	for _, engine := range redisd.Tested(redisd.Engines...) {
 		t.Run(string(engine), func(t *testing.T) {
 			ctx, server := t.Context(), startServer(t, redisd.Config{Engine: engine})
 			s := open(t, server)
@@ -46,7 +46,7 @@ func TestFullRedisRefusesJoinAndKeepsTheLineMoving(t *testing.T) {
 }
 
 func TestOnlyALineNeedsTheLinesCommands(t *testing.T) {
-	for _, engine := range redisd.Engines {
+	for _, engine := range redisd.Tested(redisd.Engines...) {
 		t.Run(string(engine), func(t *testing.T) {
 			ctx, server := t.Context(), startServer(t, redisd.Config{Engine: engine})
 			s := open(t, server)

@@ -30,7 +30,7 @@ func open(t *testing.T, server *redisd.Server, opts ...seckill.Option) *seckill.
 }
 
 func TestFullRedisRefusesPurchasesAndStillDrains(t *testing.T) {
-	for _, engine := range redisd.Engines {
+	for _, engine := range redisd.Tested(redisd.Engines...) {
 		t.Run(string(engine), func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()

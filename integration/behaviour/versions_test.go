@@ -1,3 +1,5 @@
+//go:build full
+
 package behaviour
 
 import (
@@ -9,16 +11,22 @@ import (
 	"github.com/seckill/seckill/integration/internal/redisd"
 )
 
+func TestBehaviourOnOtherServers(t *testing.T) {
+	tests := build(t)
+	runOnEach(t, []target{
+		{"redis-6.2", tests, standalone(redisd.Redis62)},
+		{"redis-8", tests, standalone(redisd.Redis8)},
+		{"valkey-sentinel", tests, sentinel(redisd.Valkey)},
+	})
+}
+
 // A host gets the newest rueidis that any of its modules asks for, so go.mod's is only the oldest.
 func TestBehaviourOnTheNewestRueidis(t *testing.T) {
 	tests := build(t, "-modfile", upgradedModFile(t, "github.com/redis/rueidis"))
-
-	for name, start := range map[string]func(*testing.T) []string{"redis-8": standalone(redisd.Redis8), "cluster": cluster} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			run(t, tests, start(t))
-		})
-	}
+	runOnEach(t, []target{
+		{"redis-8", tests, standalone(redisd.Redis8)},
+		{"cluster", tests, cluster(redisd.Redis70)},
+	})
 }
 
 // upgradedModFile returns a copy of the root's go.mod that asks for a module's latest version.
