@@ -157,8 +157,15 @@ func (b *browser) centre(selector string) string {
 // click with a count of 2 is the second half of a double click.
 func (b *browser) click(at string, count int) {
 	b.t.Helper()
+	b.clickAt(time.Now(), at, count)
+}
+
+// clickAt dates the click, so that a slow machine does not change how far apart two of them are.
+func (b *browser) clickAt(when time.Time, at string, count int) {
+	b.t.Helper()
 	for _, event := range []string{"mousePressed", "mouseReleased"} {
-		b.call("Input.dispatchMouseEvent", fmt.Sprintf(`{"type":%q,%s,"button":"left","clickCount":%d}`, event, at, count))
+		b.call("Input.dispatchMouseEvent", fmt.Sprintf(`{"type":%q,%s,"button":"left","clickCount":%d,"timestamp":%f}`,
+			event, at, count, float64(when.UnixMilli())/1000))
 	}
 }
 

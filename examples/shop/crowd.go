@@ -93,7 +93,7 @@ func (d *demo) bot(ctx context.Context, _ int) error {
 func (d *demo) sendNeighbours(w http.ResponseWriter, r *http.Request) error {
 	ctx, seller, saleID := r.Context(), d.line.seller, d.line.saleID
 	for range neighbours {
-		if _, err := seller.Join(ctx, saleID, "neighbour-"+rand.Text()); err != nil {
+		if _, err := seller.Join(ctx, saleID, "neighbour-"+rand.Text()[:6]); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -25,7 +26,8 @@ type demo struct {
 
 func (d *demo) addRoutes(mux *http.ServeMux, first, line *shop) {
 	d.first, d.line = first, line
-	mux.Handle("POST /demo/pay/{id}", standInLogin(d.pay))
+	mux.Handle("POST /demo/pay/{id}", standInLogin(first.oneAtATime(d.pay)))
+	mux.Handle("POST /demo/late-payment", standInLogin(d.payLate))
 	mux.Handle("POST /demo/crowd", d.unleash(d.sendShoppers))
 	mux.Handle("GET /demo/queue", endpoint(d.showQueue))
 	mux.Handle("POST /demo/forget", endpoint(d.amnesia.forget))
@@ -35,21 +37,35 @@ func (d *demo) addRoutes(mux *http.ServeMux, first, line *shop) {
 	mux.Handle("POST /line/demo/bots", d.unleash(d.sendBots))
 }
 
-// pay takes imaginary money, even for an order that has lost its unit, and sends
-// the webhook twice, as real providers sometimes do.
 func (d *demo) pay(w http.ResponseWriter, r *http.Request, userID string) error {
-	order, err := d.first.ownOrder(r, userID)
+	order, err := d.first.checkOut(r, userID)
 	if err != nil {
 		return err
 	}
-	if err := d.first.checkPayable(r.Context(), order); err != nil {
+	return d.charge(w, r, order.ID)
+}
+
+// payLate plays a provider so slow that its webhook comes after the hold has expired.
+func (d *demo) payLate(w http.ResponseWriter, r *http.Request, userID string) error {
+	orders, err := d.first.seller.UserOrders(r.Context(), d.first.saleID, userID)
+	if err != nil {
 		return err
 	}
+	for _, order := range slices.Backward(orders) {
+		if order.State == seckill.Expired {
+			return d.charge(w, r, order.ID)
+		}
+	}
+	return &problem{http.StatusConflict, "none_expired", "First buy one, and let its hold expire."}
+}
+
+// charge takes imaginary money, and sends the webhook twice, as real providers sometimes do.
+func (d *demo) charge(w http.ResponseWriter, r *http.Request, id seckill.OrderID) error {
 	// Once it has the money, a provider tells the shop even if the buyer has left.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), paymentTime)
 	defer cancel()
 	for range 2 {
-		if err := d.sendWebhook(ctx, paymentEvent{OrderID: order.ID}); err != nil {
+		if err := d.sendWebhook(ctx, paymentEvent{OrderID: id}); err != nil {
 			return &problem{http.StatusBadGateway, "webhook_failed", "The payment did not reach the shop: " + err.Error()}
 		}
 	}

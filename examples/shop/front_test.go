@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // A condition is how the shop looks from the browser.
@@ -19,24 +20,30 @@ const (
 	working condition = iota
 	stopped           // connections break, and no request arrives
 	frozen            // requests take effect, but get no answer
+	slow              // a POST arrives only once the condition has changed
 )
 
 // front stands between the browser and a shop.
 type front struct {
 	*httptest.Server
 	condition atomic.Int32
+	shop      atomic.Pointer[httputil.ReverseProxy]
+	posts     atomic.Int32
 }
 
-func newFront(t *testing.T, shopURL string) *front {
+func newFront(t *testing.T, s *testShop) *front {
 	t.Helper()
-	target, err := url.Parse(shopURL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	f, shop := new(front), httputil.NewSingleHostReverseProxy(target)
+	f := new(front)
+	f.pointAt(s)
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch condition(f.condition.Load()) {
-		case working:
+		if r.Method == http.MethodPost {
+			f.posts.Add(1)
+			for condition(f.condition.Load()) == slow && t.Context().Err() == nil {
+				time.Sleep(10 * time.Millisecond)
+			}
+		}
+		switch shop := f.shop.Load(); condition(f.condition.Load()) {
+		case working, slow:
 			shop.ServeHTTP(w, r)
 		case stopped:
 			panic(http.ErrAbortHandler)
@@ -50,3 +57,13 @@ func newFront(t *testing.T, shopURL string) *front {
 }
 
 func (f *front) set(c condition) { f.condition.Store(int32(c)) }
+
+// pointAt lets the browser keep its address, and so its storage, over a restart of the shop.
+func (f *front) pointAt(s *testShop) {
+	s.t.Helper()
+	target, err := url.Parse(s.url)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	f.shop.Store(httputil.NewSingleHostReverseProxy(target))
+}

@@ -6,10 +6,12 @@ import (
 	"strings"
 )
 
+type userEndpoint func(w http.ResponseWriter, r *http.Request, userID string) error
+
 // standInLogin IS NOT AUTHENTICATION: it believes whatever name the
 // X-Demo-User header gives, percent-encoded. Replace it with your own login.
 // The per-user limit is only as strong as the user ID that it is given.
-func standInLogin(next func(w http.ResponseWriter, r *http.Request, userID string) error) endpoint {
+func standInLogin(next userEndpoint) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		name, err := url.PathUnescape(r.Header.Get("X-Demo-User"))
 		userID := strings.TrimSpace(name) // the library would take "ann " for another buyer

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
@@ -66,7 +67,7 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 		return err
 	}
 	metrics.registry.MustRegister(queueCollector(seller.QueueStats))
-	first := &shop{seller: seller, payments: db.payments, webhookSecret: cfg.webhookSecret, metrics: metrics}
+	first := &shop{seller: seller, payments: db.payments, webhookSecret: cfg.webhookSecret, metrics: metrics, busyUsers: new(sync.Map)}
 	line := new(*first)
 
 	mux := routes(first, line)

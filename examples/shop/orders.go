@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/seckill/seckill"
@@ -86,38 +85,6 @@ func (s *shop) cancel(w http.ResponseWriter, r *http.Request, userID string) err
 		return err
 	}
 	return writeJSON(w, http.StatusOK, order)
-}
-
-// extend doubles the time to pay. It counts from CreatedAt, so asking again gains nothing.
-func (s *shop) extend(w http.ResponseWriter, r *http.Request, userID string) error {
-	order, err := s.ownOrder(r, userID)
-	if err != nil {
-		return err
-	}
-	sale, err := s.seller.Status(r.Context(), order.SaleID)
-	if err != nil {
-		return err
-	}
-	order, err = s.seller.Extend(r.Context(), order.ID, order.CreatedAt.Add(2*sale.PayWithin))
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, order)
-}
-
-// checkPayable runs before the buyer is sent to the provider. An expired order can get no unit while
-// its buyer has another, so its money would only have to be returned.
-func (s *shop) checkPayable(ctx context.Context, order seckill.Order) error {
-	if order.State != seckill.Expired {
-		return nil
-	}
-	orders, err := s.seller.UserOrders(ctx, order.SaleID, order.UserID)
-	for _, other := range orders {
-		if other.ID != order.ID && (other.State == seckill.Pending || other.State == seckill.Confirmed) {
-			return &problem{http.StatusConflict, "replaced", "This order cannot be paid while you have another: the limit is one."}
-		}
-	}
-	return err
 }
 
 // ownOrder finds the order that the path names. Order IDs can be guessed, so

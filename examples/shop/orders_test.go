@@ -66,16 +66,6 @@ func TestUnknownOutcomeIsResolvedByRepeatingTheRequest(t *testing.T) {
 	s.wantUnits(4, 1, 0)
 }
 
-func TestNoMoneyIsTakenForAReplacedOrder(t *testing.T) {
-	t.Parallel()
-	s := newShop(t, "-stock", "5")
-	late := s.buy("u1")
-	s.expire(late)
-	s.buy("u1")
-	s.as("u1", "POST", "/demo/pay/"+late.ID.String()).want(http.StatusConflict, `"replaced"`)
-	s.as("u1", "GET", orderPath(late)+"/payment").want(http.StatusOK, `"unpaid"`)
-}
-
 func TestOnlyTheOwnerSeesOrCancelsAnOrder(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, "-stock", "1")

@@ -21,6 +21,7 @@ func TestPageShowsTheSalePutItselfRight(t *testing.T) {
 	b.waitFor("#phase", "^Stopped")
 	b.waitFor("#recovery", `forgot everything[^]*stopped the sale[^]*memory\.$`)
 	b.waitUntil(`document.querySelector("#offline").hidden`)
+	b.waitUntilInView("#stopped")
 	b.screenshot("stopped")
 	s.tryBuy("u1", "").want(http.StatusServiceUnavailable, `"sale_busy"`)
 	unlock()

@@ -86,8 +86,7 @@ func TestPageOnAPhoneKeepsShowingANeededRefund(t *testing.T) {
 
 	b := openPage(t, s.url, 320, 640)
 	b.waitFor("#orders .state", "Expired")
-	b.waitFor("#orders .note", "would have to be refunded")
-	b.press("#orders .pay")
+	b.press("#late")
 	b.waitFor("#orders .state", "Refund needed")
 	b.wantWidth("320")
 	b.screenshot("phone")
@@ -99,9 +98,6 @@ func TestPageOnAPhoneKeepsShowingANeededRefund(t *testing.T) {
 		b.waitFor(row(held)+" .state", "Cancelled")
 	}
 	b.waitFor(row(late)+" .state", "Refund needed")
-
-	s.stop()
-	b.waitFor("body", "not answering")
 }
 
 func TestPageTidiesAndKeepsTheName(t *testing.T) {
@@ -136,14 +132,15 @@ func TestPageAfterADoubleClickOnBuy(t *testing.T) {
 	s := newShop(t, "-stock", "1")
 	b := openPage(t, s.url, 360, 640)
 	buy := b.centre("#buy")
-	b.click(buy, 1)
-	b.click(buy, 2)
-	b.waitFor("#message", `^You have one\.$`)
+	now := time.Now()
+	b.clickAt(now, buy, 1)
+	b.clickAt(now.Add(100*time.Millisecond), buy, 2)
+	b.waitFor("#message", "^You have one")
 	b.waitUntilInView("#orders .pay")
 	b.waitUntilInView("#message")
 	b.screenshot("double-click")
 
-	// Too slow for a double click, and refused because this buyer has the last unit.
+	// Refused because this buyer has the last unit.
 	b.click(b.centre("#buy"), 1)
 	b.waitFor("#message", "^You have one, and that is the limit")
 	b.waitUntilInView("#orders .pay")
@@ -165,15 +162,10 @@ func TestPageDropsWhatIsNoLongerTrue(t *testing.T) {
 	b.waitFor("#message", "You have one")
 	late := s.orders("guest")[0]
 	s.expire(late)
-	b.waitFor(row(late), "Expired[^]*Pay late")
+	b.waitFor(row(late), "Expired")
 	b.waitFor("#message", "^$")
 
-	newer := s.buy("guest")
-	b.waitFor(row(late), `cannot be paid while you have another: the limit is one\.\s*$`)
-	b.screenshot("replaced")
-	s.cancel(newer)
-	b.waitFor(row(late), "Pay late")
-	b.press(row(late) + " .pay")
+	b.press("#late")
 	b.waitFor(row(late)+" .state", "Paid")
 }
 
@@ -187,7 +179,7 @@ func TestPageGivesMoreTimeOnce(t *testing.T) {
 	b.press("#orders .extend")
 	b.waitFor("#orders .note", "Pay within 1:40")
 	b.waitFor("#message", "You have more time")
-	b.waitUntil(`document.querySelector("#orders .extend").hidden`)
+	b.waitUntil(`document.querySelector("#orders .extend").ariaDisabled`)
 
 	s.expire(rival)
 	s.as("guest", "POST", orderPath(order)+"/extend").want(http.StatusOK)
@@ -202,7 +194,7 @@ func TestPageSaysWhatBecameOfAnUnansweredPayment(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, "-stock", "1")
 	s.buy("guest")
-	front := newFront(t, s.url)
+	front := newFront(t, s)
 	b := openPage(t, front.URL, 360, 640)
 
 	front.set(stopped)
@@ -233,6 +225,12 @@ func TestPageSellsSizes(t *testing.T) {
 	b.press("#buy")
 	b.waitFor("#message", "That size is sold out")
 	b.screenshot("sizes")
+	b.click(b.centre("#large-left"), 1)
+	b.waitFor("#message", "^$")
+
+	b.click(b.centre("#small-left"), 1)
+	b.press("#buy")
+	b.waitFor("#message", "That size is sold out")
 	s.cancel(rival)
 	b.waitFor("#small-left", "^1 left")
 	b.waitFor("#message", "^$")
@@ -242,12 +240,39 @@ func TestPageSellsSizes(t *testing.T) {
 	b.waitFor("#small-left", "None left")
 	b.wantWidth("360")
 
-	s.expire(s.orders("guest")[0])
-	s.buySize("rival", "small")
-	b.waitFor("#orders .note", "would have to be refunded")
-
 	for _, user := range []string{"u1", "u2", "u3"} {
 		s.buy(user)
 	}
 	b.waitFor("#medium-left", "None left")
+}
+
+func TestPageOnAPhoneSaysThatTheShopIsDownAndKeepsCounting(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "-stock", "1", "-pay-within", "5s")
+	s.buy("guest")
+	b := openPage(t, s.url, 360, 640)
+	b.waitFor("#orders .note", "^Pay within")
+	b.eval(`document.querySelector("#orders").scrollIntoView()`)
+	s.stop()
+	b.waitUntilInView("#offline")
+	b.waitFor("#orders .note", "^The time to pay is up")
+	b.press("#orders .cancel")
+	b.waitUntilInView("#message")
+	b.screenshot("offline")
+}
+
+func TestPageKeepsOneBuyersAnswerFromTheNext(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "-stock", "1")
+	s.buy("rival")
+	front := newFront(t, s)
+	b := openPage(t, front.URL, 360, 640)
+	front.set(slow)
+	b.press("#buy")
+	b.typeInto("#user", "rival")
+	front.set(working)
+	b.waitFor("#orders .state", "Held")
+	b.press("#late") // its answer comes after that of the purchase
+	b.waitFor("#crowd-result", "^First buy one")
+	b.waitFor("#message", "^$")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"embed"
 	"net/http"
+	"sync"
 
 	"github.com/seckill/seckill"
 )
@@ -16,6 +17,7 @@ type shop struct {
 	payments      ledger
 	webhookSecret string
 	metrics       *metrics
+	busyUsers     *sync.Map // see oneAtATime
 }
 
 // routes serves the first sale at the root, and the one with a line under /line.
@@ -24,6 +26,7 @@ func routes(first, line *shop) *http.ServeMux {
 	lineMux.Handle("POST /api/place", standInLogin(line.join))
 	lineMux.Handle("GET /api/place", standInLogin(line.showPlace))
 	lineMux.Handle("DELETE /api/place", standInLogin(line.leave))
+	lineMux.Handle("GET /api/draw", endpoint(line.showDraw))
 
 	mux := first.saleRoutes()
 	mux.Handle("GET /api/sizes", endpoint(first.showSizes))
@@ -47,7 +50,7 @@ func (s *shop) saleRoutes() *http.ServeMux {
 	mux.Handle("GET /api/orders", standInLogin(s.listOrders))
 	mux.Handle("GET /api/orders/{id}", standInLogin(s.showOrder))
 	mux.Handle("GET /api/orders/{id}/payment", standInLogin(s.showPayment))
-	mux.Handle("POST /api/orders/{id}/cancel", standInLogin(s.cancel))
+	mux.Handle("POST /api/orders/{id}/cancel", standInLogin(s.oneAtATime(s.cancel)))
 	mux.Handle("POST /api/orders/{id}/extend", standInLogin(s.extend))
 	mux.Handle("GET /api/refunds", standInLogin(s.listRefunds))
 	return mux

@@ -1,44 +1,60 @@
 // What the buyer can do. Each action returns the message that reports it.
 import { api, Refusal } from "./api.js";
+import { remember } from "./memory.js";
 import { lasting, show, silence } from "./message.js";
 import { sleep } from "./page.js";
+import { chosenSize } from "./sale.js";
 import { heldOrder, holdsUnit, isExtended, phaseOf, stateOf, unitsLeft } from "./view.js";
 
 const BUY_ATTEMPTS = 5;
 const REFUSAL_MS = 8000;
 
+let newestKey = "";
+
 // buy makes one key for the click and sends it with every attempt, so a lost answer can neither
-// cost the buyer their order nor make a second one.
+// cost the buyer their order nor make a second one. No click waits for an earlier one, which may be
+// on its way to "not open yet". The newest takes over, and the others report nothing.
 export async function buy(user, size) {
-  const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const outcome = (view) => {
-    const order = view.orders.find((order) => order.idempotency_key === key);
-    if (!order) return "Your purchase has not reached the shop. You can try again.";
-    return holdsUnit(order) ? "You have one." : "";
-  };
-  for (let attempt = 1; attempt <= BUY_ATTEMPTS; attempt++) {
+  const key = (newestKey = crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const message = await sendPurchase(user, size, key);
+  return key === newestKey ? message : null;
+}
+
+async function sendPurchase(user, size, key) {
+  for (let attempt = 1; attempt <= BUY_ATTEMPTS && key === newestKey; attempt++) {
     try {
       await api("POST", `api/orders?size=${size}`, { user, headers: { "Idempotency-Key": key, "X-Attempt": attempt } });
       return lasting("You have one.", heldOrder);
     } catch (error) {
       if (error instanceof Refusal) return refusedPurchase(error, user, size);
-      show(lasting("No clear answer yet. Asking again…", () => true));
+      if (key === newestKey) show(lasting("No clear answer yet. Asking again…", () => true));
       await sleep(1000 + Math.random() * 500);
     }
   }
-  return { text: "The shop is not answering, so your purchase may or may not have gone through.", revise: outcome };
+  const revise = (view) => {
+    if (heldOrder(view)) return "You have one.";
+    return view.orders.some((order) => order.idempotency_key === key) ? "" : "Your purchase has not reached the shop. You can try again.";
+  };
+  return { text: "The shop is not answering, so your purchase may or may not have gone through.", revise };
 }
 
 // The stock is checked before the buyer's limit, so even the last unit's holder is told "Sold out".
 async function refusedPurchase(refusal, user, size) {
   const orders = await api("GET", "api/orders", { user }).catch(() => []);
   if (orders.some(holdsUnit)) return lasting("You have one, and that is the limit.", heldOrder);
-  if (refusal.code === "quota_exceeded") return lasting(refusal.message, (view) => !unitsLeft(size, view));
+  if (refusal.code === "quota_exceeded") return lasting(refusal.message, (view) => size === chosenSize() && !unitsLeft(size, view));
   return refused(refusal);
 }
 
-export const join = (user) => changePlace("POST", user);
-export const leave = (user) => changePlace("DELETE", user);
+export function join(user) {
+  remember(`left:${user}`, "");
+  return changePlace("POST", user);
+}
+
+export function leave(user) {
+  remember(`left:${user}`, "yes"); // so that the missing place is not reported as lost
+  return changePlace("DELETE", user);
+}
 
 // The page always shows the place, so only a failure needs a message.
 function changePlace(method, user) {
@@ -111,7 +127,6 @@ const STILL_REFUSED = {
   paused: (view) => phaseOf(view.sale) === "paused",
   ended: (view) => phaseOf(view.sale) === "ended",
   duplicate_order: heldOrder,
-  replaced: heldOrder,
 };
 
 function refused({ code, message }) {

@@ -1,14 +1,17 @@
 // The card "Behind the counter". A real shop has no such thing.
 import { api, Refusal } from "./api.js";
-import { $, onPress, setText } from "./page.js";
+import { currentUser } from "./login.js";
+import { $, onPress, setText, whileDisabled } from "./page.js";
 
 const CROWD_TIMEOUT_MS = 60_000;
 
 export function setUpDemo() {
-  onPress($("crowd"), () => report("Here they come…", unleash("demo/crowd")));
-  onPress($("bots"), () => report("Bots are trying to buy, until the line moves…", unleash("demo/bots")));
-  onPress($("neighbours"), () => report("", api("POST", "demo/neighbours").then(() => "They will never pay, so their holds will expire.")));
-  onPress($("forget"), () => report("", forget()));
+  const offer = (id, meanwhile, action) => onPress($(id), () => whileDisabled($(id), report(meanwhile, action())));
+  offer("crowd", "Here they come…", () => unleash("demo/crowd"));
+  offer("bots", "Bots are trying to buy, until the line moves…", () => unleash("demo/bots"));
+  offer("neighbours", "", () => api("POST", "demo/neighbours").then(() => "The sale is open. They will never pay, so their holds will expire."));
+  offer("late", "", () => api("POST", "demo/late-payment", { user: currentUser() }).then(() => "Your expired order shows what came of it."));
+  offer("forget", "", forget);
 }
 
 // report replaces whatever the last button had to say.

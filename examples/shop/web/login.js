@@ -1,7 +1,7 @@
+import { recall, remember } from "./memory.js";
 import { $, setText } from "./page.js";
 
 const MAX_NAME_BYTES = 128; // the library's limit for a user ID
-const STORED_AS = "seckill-shop-user";
 
 const typedName = () => $("user").value.toWellFormed().trim();
 
@@ -16,9 +16,7 @@ export const currentUser = () => (nameProblem() ? "" : typedName());
 
 // Each tab keeps its own name, so that two can be rivals. A new tab starts with the latest.
 export function setUpLogin(onChange) {
-  ifStorageAllowed(() => {
-    $("user").value = sessionStorage.getItem(STORED_AS) ?? localStorage.getItem(STORED_AS) ?? $("user").value;
-  });
+  $("user").value = recall("user", "sessionStorage") ?? recall("user") ?? $("user").value;
   $("user").addEventListener("input", () => {
     keepName();
     onChange();
@@ -29,13 +27,6 @@ export function setUpLogin(onChange) {
 function keepName() {
   setText($("name-problem"), nameProblem());
   $("user").ariaInvalid = String(nameProblem() !== "");
-  ifStorageAllowed(() => [sessionStorage, localStorage].forEach((storage) => storage.setItem(STORED_AS, typedName())));
-}
-
-function ifStorageAllowed(use) {
-  try {
-    use();
-  } catch {
-    // The browser blocks storage, so the name lasts until a reload.
-  }
+  remember("user", typedName(), "sessionStorage");
+  remember("user", typedName());
 }

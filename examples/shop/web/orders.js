@@ -1,33 +1,23 @@
 // The card with the buyer's orders.
 import { cancel, extend, pay } from "./actions.js";
-import { show } from "./message.js";
-import { $, onPress, setText, timeUntil } from "./page.js";
-import { heldOrder, holdsUnit, isExtended, sizeOf, stateOf, unitsLeft } from "./view.js";
+import { report } from "./message.js";
+import { $, enable, onPress, setText, timeUntil, whileDisabled } from "./page.js";
+import { holdsUnit, isExtended, isPending, sizeOf, stateOf } from "./view.js";
 
 const RECENT_ORDERS = 4;
 
 // What each button of a row does. The template has one button of each class.
 const ACTIONS = { pay, extend, cancel };
 
-// For each state: its label, what it means to the buyer, and the captions of the buttons on offer.
+// For each state: its label, and what it means to the buyer.
 const STATES = {
-  pending: (order, view) => ({
-    label: "Held",
-    note: `Pay within ${timeUntil(order.expires_at, view.sale)}, or it goes back on sale.`,
-    buttons: { pay: "Pay", extend: isExtended(order, view) ? "" : "More time", cancel: "Cancel" },
-  }),
-  confirmed: () => ({ label: "Paid", note: "It is yours." }),
-  cancelled: () => ({ label: "Cancelled", note: "It went back on sale." }),
-  expired: (order, view) => ({ label: "Expired", ...latePayment(order, view) }),
-  refunded: () => ({ label: "Refunded", note: "It went back on sale." }),
-  refund_needed: () => ({ label: "Refund needed", note: "Your payment came after this order lost its unit. The shop owes you the money." }),
+  pending: ["Held"],
+  confirmed: ["Paid", "It is yours."],
+  cancelled: ["Cancelled", "It is no longer held for you."],
+  expired: ["Expired", "It was not paid in time, and is no longer held for you."],
+  refunded: ["Refunded", "It is no longer yours."],
+  refund_needed: ["Refund needed", "Your payment came after this order lost its unit. The shop owes you the money."],
 };
-
-function latePayment(order, view) {
-  if (heldOrder(view)) return { note: "It cannot be paid while you have another: the limit is one." };
-  if (!unitsLeft(sizeOf(order), view)) return { note: "None like it is left, so a payment now would have to be refunded.", buttons: { pay: "Pay anyway" } };
-  return { note: "A late payment still counts if one like it is left.", buttons: { pay: "Pay late" } };
-}
 
 // Older orders drop off the page, unless they hold a unit or the buyer's money.
 export function showOrders(view) {
@@ -43,15 +33,12 @@ export function showOrders(view) {
   // Rows change in place, so that polling does not disturb the focus.
   let older = null;
   for (const order of shown) {
-    older = $(rowID(order)) ?? $("orders").insertBefore(newRow(order), older);
+    const known = $(rowID(order));
+    older = known ?? $("orders").insertBefore(newRow(order), older);
     fillRow(older, order, view);
+    if (!known && isPending(order)) older.scrollIntoView({ block: "nearest" }); // brings Pay onto a small screen
   }
-  if (focused.hidden) $("orders-title").focus({ preventScroll: true });
-}
-
-// revealHeldOrder brings the Pay button onto a small screen.
-export function revealHeldOrder() {
-  $("orders").querySelector('[data-state="pending"]')?.scrollIntoView({ block: "nearest" });
+  if (focused.closest("[hidden]")) $("orders-title").focus({ preventScroll: true });
 }
 
 const rowID = (order) => `order-${order.id}`;
@@ -61,21 +48,26 @@ function newRow(order) {
   row.id = rowID(order);
   row.querySelector(".id").textContent = order.id;
   row.querySelector(".size").textContent = sizeOf(order);
+  // The buttons wait for each other, or a cancellation could overtake a payment.
+  const buttons = row.querySelector(".buttons");
   for (const [name, action] of Object.entries(ACTIONS)) {
-    onPress(row.querySelector(`.${name}`), () => action(order.user_id, order.id).then(show));
+    onPress(row.querySelector(`.${name}`), () => whileDisabled(buttons, report(order.user_id, (user) => action(user, order.id))));
   }
   return row;
 }
 
+// A spent button stays in its place, so that Cancel never slides under a finger.
 function fillRow(row, order, view) {
   const state = stateOf(order.id, view);
-  const { label, note, buttons = {} } = STATES[state](order, view);
+  const [label, note = timeToPay(order, view.sale)] = STATES[state];
   row.dataset.state = state;
   setText(row.querySelector(".state"), label);
   setText(row.querySelector(".note"), note);
-  for (const name of Object.keys(ACTIONS)) {
-    const button = row.querySelector(`.${name}`);
-    button.hidden = !buttons[name];
-    setText(button, buttons[name] ?? "");
-  }
+  row.querySelector(".buttons").hidden = state !== "pending";
+  enable(row.querySelector(".extend"), !isExtended(order, view));
+}
+
+function timeToPay(order, sale) {
+  if (Date.parse(sale.now) >= Date.parse(order.expires_at)) return "The time to pay is up.";
+  return `Pay within ${timeUntil(order.expires_at, sale)} to keep it.`;
 }

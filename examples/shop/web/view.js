@@ -1,20 +1,21 @@
 // The view is all that the page knows of the shop:
 //   sale, sizes   the sale's status, and the units left of each size
 //   user, orders  the buyer, and their orders, oldest first
+//   elsewhere     the buyer's orders in the other sale
 //   place         where the buyer stands in line, or null
 //   owed          the IDs of those orders whose payment must be refunded
 import { api } from "./api.js";
-import { HAS_LINE } from "./page.js";
+import { HAS_LINE, OTHER_PAGE } from "./page.js";
 
-export const holdsUnit = (order) => order.state === "pending" || order.state === "confirmed";
+export const isPending = (order) => order.state === "pending";
+export const holdsUnit = (order) => isPending(order) || order.state === "confirmed";
 export const heldOrder = (view) => view.orders.find(holdsUnit);
 export const isWaiting = (view) => view.place !== null && !view.place.order_id;
 export const sizeOf = (order) => order.quotas?.[0].name ?? "";
 
-// An order with no size is bound only by the sale's stock.
-export const unitsLeft = (size, view) => Math.max(0, Math.min(view.sizes[size] ?? Infinity, view.sale.remaining));
+export const unitsLeft = (size, view) => Math.max(0, Math.min(view.sizes[size], view.sale.remaining));
 
-export const isExtended = (order, view) => Date.parse(order.expires_at) - Date.parse(order.created_at) > view.sale.pay_within_ns / 1e6;
+export const isExtended = (order, view) => Date.parse(order.expires_at) - Date.parse(order.created_at) >= (2 * view.sale.pay_within_ns) / 1e6;
 
 // stateOf adds two states to the library's.
 export function stateOf(orderID, view) {
@@ -31,15 +32,23 @@ export function phaseOf({ paused, now, starts_at, ends_at }) {
 let lastOwed = [];
 
 export async function fetchView(user) {
-  const [sale, sizes, orders, place] = await Promise.all([
+  const [sale, sizes, orders, elsewhere, place] = await Promise.all([
     api("GET", "api/sale"),
     HAS_LINE ? {} : api("GET", "api/sizes"),
     user ? api("GET", "api/orders", { user }) : [],
+    user ? api("GET", `${OTHER_PAGE}api/orders`, { user }).catch(() => []) : [], // its trouble is not this sale's
     user && HAS_LINE ? api("GET", "api/place", { user }) : null,
   ]);
+  const receivedAt = Date.now();
   // IDs stay strings, or become BigInts: they are too big for a Number.
   orders.sort((a, b) => (BigInt(a.id) < BigInt(b.id) ? -1 : 1));
   // Refunds are in SQL, so ask only where one is possible, and carry on if the database is down.
   if (!orders.every(holdsUnit)) lastOwed = await api("GET", "api/refunds", { user }).catch(() => lastOwed);
-  return { sale, sizes, user, orders, place, owed: lastOwed };
+  return { sale, sizes, user, orders, elsewhere, place, owed: lastOwed, receivedAt };
+}
+
+// aged moves a view's clock on, so that countdowns keep running while the shop is silent.
+export function aged(view) {
+  const now = new Date(Date.parse(view.sale.now) + Date.now() - view.receivedAt).toISOString();
+  return { ...view, sale: { ...view.sale, now } };
 }
