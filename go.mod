@@ -6,6 +6,8 @@ require (
 	github.com/alicebob/miniredis/v2 v2.40.0
 	github.com/google/uuid v1.6.0
 	github.com/redis/rueidis v1.0.79
+	golang.org/x/term v0.45.0
+	golang.org/x/text v0.41.0
 )
 
 require (

@@ -22,9 +22,9 @@ type command struct {
 
 var commands = []command{
 	{
-		name: "create", args: "SALE", flags: saleFlags, run: (*app).create,
+		name: "create", args: "SALE", flags: append([]string{"yes"}, saleFlags...), run: (*app).create,
 		summary: "create a sale",
-		details: "It needs -stock. It never touches a sale that exists, or that was deleted.",
+		details: "It needs -stock. It never touches a sale that exists, or that was deleted.\n" + startHelp,
 	},
 	{name: "list", flags: endedFlags, summary: "list the sales", run: (*app).list},
 	{name: "show", args: "SALE", summary: "show a sale's settings and stock", run: (*app).show},
@@ -40,9 +40,9 @@ var commands = []command{
 			"To take units away, put -- before a negative number.",
 	},
 	{
-		name: "set", args: "SALE", flags: setFlags, run: (*app).set,
+		name: "set", args: "SALE", flags: append([]string{"yes"}, setFlags...), run: (*app).set,
 		summary: "change a sale's window, per-user limit or time to pay",
-		details: "A setting whose flag is not given stays as it is. Orders that exist are not changed.",
+		details: "A setting whose flag is not given stays as it is. Orders that exist are not changed.\n" + startHelp,
 	},
 	{
 		name: "quotas", args: "SALE [NAME...]", run: (*app).quotas,
@@ -59,25 +59,25 @@ var commands = []command{
 	},
 	{name: "order", args: "ORDER", summary: "show an order", run: (*app).order},
 	{
-		name: "confirm", args: "ORDER", flags: []string{"user", "late"}, run: (*app).confirm,
+		name: "confirm", args: "ORDER", flags: []string{"user", "yes", "late"}, run: (*app).confirm,
 		summary: "record that a pending order is paid",
-		details: "An overdue order expires instead, unless you give -late.",
+		details: "An overdue order expires instead, unless you give -late.\n" + orderHelp,
 	},
 	{
-		name: "extend", args: "ORDER UNTIL", flags: []string{"user"}, run: (*app).extend,
+		name: "extend", args: "ORDER UNTIL", flags: []string{"user", "yes"}, run: (*app).extend,
 		summary: "give a pending order more time to be paid",
 		details: "UNTIL is a time, or a duration that counts from when the order was made, such as 30m.\n" +
-			"A deadline never moves earlier. Release 1 cannot read the order's partition afterwards.",
+			"A deadline never moves earlier.\n" + orderHelp,
 	},
 	{
-		name: "cancel", args: "ORDER", flags: []string{"user", "no-restock"}, run: (*app).cancel,
+		name: "cancel", args: "ORDER", flags: []string{"user", "yes", "no-restock"}, run: (*app).cancel,
 		summary: "give up a pending order",
-		details: "Its units go back on sale, unless you give -no-restock.",
+		details: "Its units go back on sale, unless you give -no-restock.\n" + orderHelp,
 	},
 	{
-		name: "refund", args: "ORDER", flags: []string{"user", "no-restock"}, run: (*app).refund,
+		name: "refund", args: "ORDER", flags: []string{"user", "yes", "no-restock"}, run: (*app).refund,
 		summary: "undo a confirmed order",
-		details: "Its units go back on sale, unless you give -no-restock. No money is moved.",
+		details: "Its units go back on sale, unless you give -no-restock. No money is moved.\n" + orderHelp,
 	},
 	{name: "user", args: "SALE USER", summary: "list a user's orders in a sale", run: (*app).user},
 	{name: "place", args: "SALE USER", summary: "show a user's place in a sale's line", run: (*app).place},
@@ -103,10 +103,10 @@ var commands = []command{
 	{
 		name: "export", args: "SALE", run: (*app).export,
 		summary: "write a sale's orders as JSON Lines",
-		details: "They go to standard output, in no particular order.",
+		details: "They go to standard output, in no particular order, between a first line and a count.",
 	},
 	{
-		name: "query", args: "SALE DATABASE", flags: []string{"table-prefix", "no-quotas"}, offline: true, run: (*app).query,
+		name: "query", args: "SALE DATABASE", flags: []string{"table-prefix"}, offline: true, run: (*app).query,
 		summary: "print the SQL that reads a sale's saved orders",
 		details: "DATABASE is mysql, postgres or sqlite. The client's output is a FILE for audit and restore:\n\n" +
 			"  seckillctl query tea mysql | mysql shop > tea.jsonl\n" +
@@ -127,7 +127,11 @@ var commands = []command{
 	},
 }
 
-const fileHelp = "FILE comes from export, or from the SQL that query prints; - is standard input."
+const (
+	fileHelp  = "FILE comes from export, or from the SQL that query prints; - is standard input."
+	orderHelp = "At a terminal it shows the order and asks first, unless you give -user or -yes."
+	startHelp = "If -starts would open the sale at once, it asks first: always with a line, and otherwise at a terminal."
+)
 
 func findCommand(name string) (*command, error) {
 	i := slices.IndexFunc(commands, func(c command) bool { return c.name == name })

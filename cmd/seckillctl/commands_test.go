@@ -10,11 +10,12 @@ import (
 )
 
 func TestSaleFromCreationToDeletion(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
-	f.redis.SetTime(time.Date(2030, 11, 10, 15, 0, 0, 0, time.UTC))
+	f.setTime(time.Date(2030, 11, 10, 15, 0, 0, 0, time.UTC))
 	contains(t, f.run(exitOK, "list", "-json").stdout, "[]")
 
-	created := f.run(exitOK, "-stock", "0100", "create", "-per-user=2", "tea", "--pay-within", "15m", "-starts", "2030-11-11T00:00:00+08:00")
+	created := f.run(exitOK, "-stock", "0100", "create", "-per-user=2", "tea", "--pay-within", "PT15M", "-starts", "2030-11-11T00:00:00+08:00")
 	contains(t, created.stdout, "state not started", "stock 100", "per user 2", "pay within 15m0s", "starts 2030-11-10T16:00:00Z", "ends -")
 	contains(t, f.run(exitFailed, "create", "tea", "-stock", "5").stderr, "seckillctl: sale ID is taken")
 
@@ -28,7 +29,7 @@ func TestSaleFromCreationToDeletion(t *testing.T) {
 	contains(t, f.run(exitOK, "resume", "cake").stdout, "state open")
 
 	for _, answer := range []string{"", "\n", "n\n", "yesterday\n"} {
-		contains(t, f.typing(answer).run(exitFailed, "delete", "cake").stderr, "[y/N]", "nothing was deleted")
+		contains(t, f.typing(answer).run(exitFailed, "delete", "cake").stderr, "[y/N]", "nothing was changed")
 	}
 	f.run(exitOK, "show", "cake")
 	f.typing("Y\r\n").run(exitOK, "delete", "cake")
@@ -38,9 +39,10 @@ func TestSaleFromCreationToDeletion(t *testing.T) {
 }
 
 func TestLookingUpOrders(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "5")
-	order := f.startShop().buy("tea", "-张三", seckill.Metadata("<gift>"))
+	order := f.buy("tea", "-张三", seckill.Metadata("<gift>"))
 	id := order.ID.String()
 
 	contains(t, f.run(exitOK, "order", id).stdout, "order "+id, "user -张三", "state confirmed", "metadata <gift>")
@@ -55,32 +57,31 @@ func TestLookingUpOrders(t *testing.T) {
 }
 
 func TestParkedOrderIsListedAndRetried(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "5")
-	s := f.startShop()
-	s.sink.Fail(seckill.Permanent(errors.New("no such user")))
-	first, second := s.buy("tea", "ann"), s.buy("tea", "bob")
-	if err := s.Drain(t.Context()); !errors.Is(err, seckill.ErrOrdersParked) {
-		t.Fatalf("Drain: %v", err)
-	}
+	f.shop.Sink.Fail(seckill.Permanent(errors.New("no such user")))
+	first, second := f.buy("tea", "ann"), f.buy("tea", "bob")
+	f.drainToParked()
 	contains(t, f.run(exitOK, "queue").stdout, "queued 0", "parked 2")
 	contains(t, f.run(exitOK, "parked").stdout, first.ID.String()+" tea ann confirmed", "manual", "no such user")
 	contains(t, f.run(exitFailed, "delete", "tea", "-yes").stderr, "busy")
 
-	s.sink.Fail(nil)
+	f.shop.Sink.Fail(nil)
 	contains(t, f.run(exitOK, "retry", first.ID.String()).stdout, "queued again 1")
 	contains(t, f.run(exitNotFound, "retry", first.ID.String()).stderr, "among the parked")
 	if left := decode[[]seckill.ParkedOrder](t, f.run(exitOK, "parked", "-json").stdout); len(left) != 1 || left[0].Order != second {
 		t.Errorf("still parked: %+v", left)
 	}
 	contains(t, f.run(exitOK, "retry", "-all", "-json").stdout, `{"retried":1}`)
-	must(t, s.Drain(t.Context()))
-	if saved := s.sink.Orders(); len(saved) != 2 {
+	must(t, f.shop.Drain(t.Context()))
+	if saved := f.shop.Sink.Orders(); len(saved) != 2 {
 		t.Errorf("saved %v", saved)
 	}
 }
 
 func TestKeyPrefix(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "1", "-prefix", "shop")
 	f.run(exitNotFound, "show", "tea")
@@ -90,15 +91,13 @@ func TestKeyPrefix(t *testing.T) {
 }
 
 func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
+	t.Parallel()
 	const text, shown = "a\x1b[2J\n\t\u009b\u202eb", `"a\x1b[2J\n\t\u009b\u202eb"`
 	f := newFixture(t)
 	f.run(exitOK, "create", text, "-stock", "1")
-	s := f.startShop()
-	s.sink.Fail(seckill.Permanent(errors.New(text)))
-	order := s.buy(text, text, seckill.Metadata(text), seckill.IdempotencyKey(text))
-	if err := s.Drain(t.Context()); !errors.Is(err, seckill.ErrOrdersParked) {
-		t.Fatalf("Drain: %v", err)
-	}
+	f.shop.Sink.Fail(seckill.Permanent(errors.New(text)))
+	order := f.buy(text, text, seckill.Metadata(text), seckill.IdempotencyKey(text))
+	f.drainToParked()
 
 	for _, r := range []result{
 		f.run(exitOK, "list"), f.run(exitOK, "show", text), f.run(exitOK, "order", order.ID.String()), f.run(exitOK, "parked"),
@@ -111,24 +110,33 @@ func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
 }
 
 func TestBadArgumentsNameTheirCause(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	for line, want := range map[string]string{
-		"":                            "name a command",
-		"sell tea":                    `no command "sell"`,
-		"show":                        "seckillctl show SALE",
-		"show a b":                    "seckillctl show SALE",
-		"show a -stock 1":             "show has no flag -stock",
-		"show a -colour":              "-colour",
-		"show a -timeout":             "needs an argument",
-		"create a":                    "needs -stock",
-		"create a -stock 1,000":       "whole number",
-		"create a -stock -1":          "Stock",
-		"create a -pay-within 15":     "with its unit",
-		"create a -starts 2030-11-11": "with its zone",
-		"restock a +5":                "new total",
-		"retry":                       "either order IDs or -all",
-		"retry 1 -all":                "either order IDs or -all",
-		"list -cacert ca.pem":         "rediss://",
+		"":                                 "name a command",
+		"sell tea":                         `no command "sell"`,
+		"show":                             "seckillctl show SALE",
+		"show a b":                         "seckillctl show SALE",
+		"show a -stock 1":                  "show has no flag -stock",
+		"show a -colour":                   "-colour",
+		"show a -timeout":                  "needs an argument",
+		"create a":                         "needs -stock",
+		"create a -stock 1,000":            "whole number",
+		"create a -stock -1":               "Stock",
+		"create a -pay-within 15":          "with its unit",
+		"create a -starts 2030-11-11":      "with its zone",
+		"create a -stock 1.000":            "whole number",
+		"create a -stock 1 -stock 10":      "-stock is given twice",
+		"create a -stock 1 -per-user 0":    "at least 1",
+		"create a -stock 1 -pay-within 1M": "minutes or months",
+		"create a -stock 1 -prefix -line":  "-prefix needs a value",
+		"list -prefix=":                    "-prefix needs a value",
+		"list -redis=":                     "-redis needs a value",
+		"list -server-name cache":          "rediss://",
+		"restock a +5":                     "new total",
+		"retry":                            "either order IDs or -all",
+		"retry 1 -all":                     "either order IDs or -all",
+		"list -cacert ca.pem":              "rediss://",
 		"restore a missing -stock 1 -per-user 1 -pay-within 0": "open missing",
 		"create a -stock 1 -per-user 1x":                       "whole number",
 	} {
@@ -138,6 +146,7 @@ func TestBadArgumentsNameTheirCause(t *testing.T) {
 }
 
 func TestErrorsAsJSON(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	for code, r := range map[string]result{
 		"sale_not_found": f.run(exitNotFound, "show", "tea", "-json"),
@@ -150,10 +159,16 @@ func TestErrorsAsJSON(t *testing.T) {
 }
 
 func TestUnconfirmedWriteHasItsOwnExitCode(t *testing.T) {
-	newFixture(t).run(exitOutcomeUnknown, "create", "tea", "-stock", "1", "-min-replicas", "1", "-timeout", "2s")
+	t.Parallel()
+	f := newFixture(t)
+	f.run(exitOK, "create", "tea", "-stock", "1")
+	id := f.buy("tea", "ann").ID.String()
+	f.shop.LoseNextReply()
+	f.run(exitOutcomeUnknown, "refund", id)
 }
 
 func TestHelpNeedsNoRedis(t *testing.T) {
+	t.Parallel()
 	term := terminal{t: t}
 	general := term.run(exitOK, "-h").stdout
 	contains(t, general, "Exit codes", "-redis URL")
@@ -170,6 +185,7 @@ func TestHelpNeedsNoRedis(t *testing.T) {
 }
 
 func TestQueueWarnsOfAMistypedPrefix(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "5")
 	contains(t, f.run(exitOK, "queue", "-prefix", "typo").stderr, "no sale under this key prefix")
@@ -179,6 +195,7 @@ func TestQueueWarnsOfAMistypedPrefix(t *testing.T) {
 }
 
 func TestSetKeepsTheBoundThatIsNotGiven(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "5", "-starts", "2030-11-11 00:00 UTC")
 	contains(t, f.run(exitOK, "set", "tea", "-ends", "2030-11-12T00:00+08:00").stdout, "starts 2030-11-11T00:00:00Z ends 2030-11-11T16:00:00Z")
@@ -189,12 +206,12 @@ func TestSetKeepsTheBoundThatIsNotGiven(t *testing.T) {
 }
 
 func TestChangingOrders(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	opening := time.Date(2030, 11, 11, 0, 0, 0, 0, time.UTC)
-	f.redis.SetTime(opening)
+	f.setTime(opening)
 	f.run(exitOK, "create", "tea", "-stock", "5", "-pay-within", "15min")
-	s := f.startShop()
-	ann, bob, eve := s.buy("tea", "ann").ID.String(), s.buy("tea", "bob").ID.String(), s.buy("tea", "eve").ID.String()
+	ann, bob, eve := f.buy("tea", "ann").ID.String(), f.buy("tea", "bob").ID.String(), f.buy("tea", "eve").ID.String()
 
 	f.run(exitNotFound, "confirm", ann, "-user", "bob")
 	f.run(exitBadInput, "confirm", ann, "-user", "") // an unset shell variable must not lift the check
@@ -206,13 +223,42 @@ func TestChangingOrders(t *testing.T) {
 	contains(t, f.run(exitOK, "refund", ann).stdout, "state refunded")
 	contains(t, f.run(exitOK, "cancel", bob, "-json").stdout, `"state":"cancelled"`)
 
-	f.redis.SetTime(opening.Add(time.Hour))
+	f.setTime(opening.Add(time.Hour))
 	contains(t, f.run(exitFailed, "confirm", eve).stderr, "it is expired", "-late")
 	contains(t, f.run(exitOK, "confirm", eve, "-late").stdout, "state confirmed")
 	contains(t, f.run(exitOK, "show", "tea").stdout, "remaining 4 pending 0 confirmed 1")
 }
 
+func TestChangeOfAnOrderIsShownAndAskedAtATerminal(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.run(exitOK, "create", "tea", "-stock", "5", "-pay-within", "15m")
+	order := f.buy("tea", "ann")
+	id := order.ID.String()
+
+	for _, line := range [][]string{{"confirm", id}, {"extend", id, "1h"}, {"cancel", id}, {"refund", id}} {
+		contains(t, f.answering("\n").run(exitFailed, line...).stderr, "user ann", "this order? [y/N]", "nothing was changed")
+	}
+	if got, err := f.shop.Order(t.Context(), order.ID); err != nil || got != order {
+		t.Errorf("after four noes the order is %+v, %v", got, err)
+	}
+	f.answering("").run(exitOK, "extend", id, "1h", "-user", "ann")
+	contains(t, f.answering("").run(exitOK, "confirm", id, "-yes").stdout, "state confirmed")
+	contains(t, f.answering("y\n").run(exitOK, "refund", id).stdout, "state refunded")
+}
+
+func TestPastStartWithoutALineIsAskedOnlyAtATerminal(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	past, coming := timestamp(f.shop.Now().Add(-time.Minute)), timestamp(f.shop.Now().Add(time.Hour))
+	contains(t, f.answering("").run(exitFailed, "create", "tea", "-stock", "5", "-starts", past).stderr, "Open the sale at once?")
+	f.answering("").run(exitOK, "create", "tea", "-stock", "5", "-starts", coming)
+	f.answering("").run(exitFailed, "set", "tea", "-starts", past)
+	contains(t, f.run(exitOK, "set", "tea", "-starts", past).stdout, "state open")
+}
+
 func TestQueryNeedsNoRedis(t *testing.T) {
+	t.Parallel()
 	term := terminal{t: t}
 	contains(t, term.run(exitOK, "query", "tea", "mysql").stdout, "FROM seckill_orders WHERE sale_id = X'746561'")
 	contains(t, decode[map[string]string](t, term.run(exitOK, "query", "tea", "psql", "-table-prefix", "shop_", "-json").stdout)["query"], "FROM shop_orders")

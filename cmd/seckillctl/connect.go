@@ -30,9 +30,13 @@ func (a *app) target() (redisurl.Target, error) {
 
 // addCertificates applies the TLS flags. config is nil for a URL without TLS.
 func addCertificates(config *tls.Config, f *flags) error {
-	if config == nil && f.caFile+f.certFile+f.keyFile != "" {
-		return badInput("-cacert, -cert and -key need a URL that starts with rediss://")
+	if config == nil {
+		if f.caFile+f.certFile+f.keyFile+f.serverName != "" {
+			return badInput("-cacert, -cert, -key and -server-name need a URL that starts with rediss://")
+		}
+		return nil
 	}
+	config.ServerName = f.serverName
 	if f.caFile != "" {
 		pem, err := os.ReadFile(f.caFile)
 		if err != nil {

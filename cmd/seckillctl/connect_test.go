@@ -15,10 +15,15 @@ import (
 	"github.com/alicebob/miniredis/v2"
 )
 
+func bareRedis(t *testing.T) (terminal, *miniredis.Miniredis) {
+	return terminal{t: t, env: map[string]string{}}, miniredis.RunT(t)
+}
+
 func TestPasswordIsNeverPrinted(t *testing.T) {
-	f := newFixture(t)
-	f.redis.RequireUserAuth("ops", "right/pw")
-	addr := f.redis.Addr()
+	t.Parallel()
+	f, redis := bareRedis(t)
+	redis.RequireUserAuth("ops", "right/pw")
+	addr := redis.Addr()
 	f.run(exitOK, "list", "-redis", "redis://ops:right%2Fpw@"+addr+"/")
 
 	refusing := miniredis.RunT(t)
@@ -56,7 +61,8 @@ func TestPasswordIsNeverPrinted(t *testing.T) {
 }
 
 func TestMutualTLS(t *testing.T) {
-	certPEM, keyPEM := selfSigned(t)
+	t.Parallel()
+	certPEM, keyPEM := selfSigned(t, "127.0.0.1")
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	must(t, err)
 	trusted := x509.NewCertPool()
@@ -71,13 +77,41 @@ func TestMutualTLS(t *testing.T) {
 	term.run(exitFailed, "list", "-cacert", cert)
 	contains(t, term.run(exitFailed, "list", "-cert", cert, "-key", key).stderr, "certificate")
 	contains(t, term.run(exitBadInput, "list", "-cacert", key).stderr, "no PEM certificate")
-	contains(t, term.run(exitFailed, "list", "-redis", "redis://"+redis.Addr()).stderr, "uses TLS", "rediss://")
+	contains(t, term.run(exitFailed, "list", "-redis", "redis://"+redis.Addr()).stderr, "rediss:// with TLS")
 }
 
-func selfSigned(t *testing.T) (certPEM, keyPEM []byte) {
+// tlsRedis starts a server whose certificate has one name.
+func tlsRedis(t *testing.T, name string) (port, certFile string) {
+	certPEM, keyPEM := selfSigned(t, name)
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	must(t, err)
+	redis, err := miniredis.RunTLS(&tls.Config{Certificates: []tls.Certificate{pair}})
+	must(t, err)
+	t.Cleanup(redis.Close)
+	return redis.Port(), writeFile(t, string(certPEM))
+}
+
+func TestEachNodeIsCheckedAgainstItsOwnName(t *testing.T) {
+	t.Parallel()
+	term := terminal{t: t}
+	named, namedCert := tlsRedis(t, "localhost")
+	numbered, numberedCert := tlsRedis(t, "127.0.0.1")
+
+	// The first host is not trusted, so only the second can answer.
+	term.run(exitOK, "list", "-cacert", numberedCert, "-redis", "rediss://localhost:"+named+"?addr=127.0.0.1:"+numbered)
+
+	list := []string{"list", "-cacert", namedCert, "-redis", "rediss://127.0.0.1:" + named}
+	contains(t, term.run(exitFailed, list...).stderr, "certificate for 127.0.0.1", "-server-name")
+	term.run(exitOK, append(list, "-server-name", "localhost")...)
+}
+
+func selfSigned(t *testing.T, name string) (certPEM, keyPEM []byte) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), DNSNames: []string{name}}
+	if ip := net.ParseIP(name); ip != nil {
+		template.DNSNames, template.IPAddresses = nil, []net.IP{ip}
+	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	must(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
@@ -86,9 +120,10 @@ func selfSigned(t *testing.T) (certPEM, keyPEM []byte) {
 }
 
 func TestLoginOfOneWordIsThePassword(t *testing.T) {
-	f := newFixture(t)
-	f.run(exitOK, "list", "-redis", f.redis.Addr())
-	f.redis.RequireAuth("hunter2")
-	f.run(exitOK, "list", "-redis", "redis://hunter2@"+f.redis.Addr()+"\r")
-	contains(t, f.run(exitFailed, "list", "-redis", "redis://hunter3@"+f.redis.Addr()).stderr, "WRONGPASS")
+	t.Parallel()
+	f, redis := bareRedis(t)
+	f.run(exitOK, "list", "-redis", redis.Addr())
+	redis.RequireAuth("hunter2")
+	f.run(exitOK, "list", "-redis", "redis://hunter2@"+redis.Addr()+"\r")
+	contains(t, f.run(exitFailed, "list", "-redis", "redis://hunter3@"+redis.Addr()).stderr, "WRONGPASS")
 }

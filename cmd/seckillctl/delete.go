@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,7 @@ func (a *app) delete(ctx context.Context, args []string) error {
 		if saleState(status) == "open" {
 			fmt.Fprintln(a.stderr, "It is STILL SELLING.")
 		}
-		if err := a.askToDelete(ctx, cell(saleID)+" and its orders"); err != nil {
+		if err := a.ask(ctx, "Delete "+cell(saleID)+" and its orders from Redis, for good?"); err != nil {
 			return err
 		}
 	}
@@ -52,11 +51,8 @@ func (a *app) deleteEnded(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(sales) > 0 && !a.flags.yes {
-		if err := writeTables(a.stderr, listTable(sales)); err != nil {
-			return err
-		}
-		if err := a.askToDelete(ctx, "these sales and their orders"); err != nil {
+	if len(sales) > 0 {
+		if err := a.ask(ctx, "Delete these sales and their orders from Redis, for good?", listTable(sales)); err != nil {
 			return err
 		}
 	}
@@ -97,26 +93,4 @@ func (a *app) deleteIfEnded(ctx context.Context, saleID string) error {
 		return errReopened
 	}
 	return a.seckill.DeleteSale(ctx, saleID)
-}
-
-func (a *app) askToDelete(ctx context.Context, what string) error {
-	fmt.Fprintf(a.stderr, "Delete %s from Redis, for good? [y/N] ", what)
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no input is a no
-		answers <- answer
-	}()
-	var answer string
-	select {
-	case answer = <-answers:
-	case <-ctx.Done():
-	}
-	if !strings.HasSuffix(answer, "\n") {
-		fmt.Fprintln(a.stderr)
-	}
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	if answer != "y" && answer != "yes" {
-		return fmt.Errorf("%w; in a script, give -yes", errNotConfirmed)
-	}
-	return nil
 }

@@ -10,7 +10,7 @@ import (
 // endedSales has, on 20 November, three sales that have ended and four that have not.
 func endedSales(t *testing.T) fixture {
 	f := newFixture(t)
-	f.redis.SetTime(time.Date(2030, 11, 1, 0, 0, 0, 0, time.UTC))
+	f.setTime(time.Date(2030, 11, 1, 0, 0, 0, 0, time.UTC))
 	for _, line := range []string{
 		"create held -stock 1 -ends 2030-11-19T00:00Z -pay-within 30d",
 		"create old -stock 1 -ends 2030-11-02T00:00Z",
@@ -22,8 +22,8 @@ func endedSales(t *testing.T) fixture {
 	} {
 		f.run(exitOK, strings.Fields(line)...)
 	}
-	f.startShop().buy("held", "ann")
-	f.redis.SetTime(time.Date(2030, 11, 20, 0, 0, 0, 0, time.UTC))
+	f.buy("held", "ann")
+	f.setTime(time.Date(2030, 11, 20, 0, 0, 0, 0, time.UTC))
 	return f
 }
 
@@ -39,11 +39,12 @@ func (f fixture) mustList(want string, flags ...string) {
 }
 
 func TestEndedSalesAreDeletedTogether(t *testing.T) {
+	t.Parallel()
 	f := endedSales(t)
 	f.mustList("held old recent", "-ended")
 	f.mustList("old", "-ended-for", "7d")
 
-	contains(t, f.run(exitFailed, "delete", "-ended").stderr, "old ended", "recent ended", "nothing was deleted")
+	contains(t, f.run(exitFailed, "delete", "-ended").stderr, "old ended", "recent ended", "nothing was changed")
 	for _, slip := range []string{"-yes", "selling -ended -yes", "-ended=false -yes", "-ended-for -1h -yes", "old selling -yes"} {
 		f.run(exitBadInput, strings.Fields("delete "+slip)...)
 	}
@@ -67,6 +68,7 @@ func (a slowAnswer) Read(p []byte) (int, error) {
 }
 
 func TestSaleReopenedDuringTheQuestionIsKept(t *testing.T) {
+	t.Parallel()
 	f := endedSales(t)
 	asked := f.terminal
 	asked.stdin = func() io.Reader { return slowAnswer{func() { f.run(exitOK, "set", "old", "-ends", "none") }} }

@@ -47,10 +47,8 @@ func isNamed(p seckill.ParkedOrder, name string) bool {
 }
 
 func (a *app) discardEntry(ctx context.Context, entry seckill.ParkedOrder) error {
-	if !a.flags.yes {
-		if err := a.askToDiscard(ctx, entry); err != nil {
-			return err
-		}
+	if err := a.askToDiscard(ctx, entry); err != nil {
+		return err
 	}
 	discarded, err := a.seckill.DiscardParked(ctx, entry)
 	if err == nil && !discarded {
@@ -66,9 +64,5 @@ func (a *app) askToDiscard(ctx context.Context, entry seckill.ParkedOrder) error
 		loss = "Any orders in it will still stand in Redis, but the sink will lack them until you restore their sales."
 	}
 	rows = append(rows, []string{"parked", timestamp(entry.ParkedAt)}, []string{"reason", entry.Reason})
-	if err := writeTables(a.stderr, rows); err != nil {
-		return err
-	}
-	fmt.Fprintln(a.stderr, loss)
-	return a.askToDelete(ctx, "this parked entry")
+	return a.ask(ctx, loss+"\nDelete this parked entry from Redis, for good?", rows)
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/seckill/seckill/cmd/seckillctl/internal/orderfile"
-	"github.com/seckill/seckill/internal/limits"
 )
 
 // open opens a file of orders, or standard input for "-".
@@ -26,10 +25,10 @@ func (a *app) open(path string) (*orderfile.File, io.ReadCloser, error) {
 
 func (a *app) query(_ context.Context, args []string) error {
 	saleID, database := args[0], args[1]
-	if err := limits.SaleID(saleID); err != nil {
-		return err
+	if saleID == "" {
+		return badInput("the sale ID is empty")
 	}
-	query, err := orderfile.Query(database, a.flags.tablePrefix, saleID, !a.flags.noQuotas)
+	query, err := orderfile.Query(database, a.flags.tablePrefix, saleID)
 	if err != nil {
 		return badInput("%w", err)
 	}

@@ -1,18 +1,14 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/alicebob/miniredis/v2"
-	"github.com/redis/rueidis"
+	"time"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/seckilltest"
@@ -20,9 +16,10 @@ import (
 
 // A terminal runs the program as a shell would.
 type terminal struct {
-	t     *testing.T
-	env   map[string]string
-	stdin func() io.Reader // nil: no input
+	t        *testing.T
+	env      map[string]string
+	stdin    func() io.Reader // nil: no input
+	attended bool
 }
 
 type result struct {
@@ -37,6 +34,7 @@ func (term terminal) run(wantExit int, args ...string) result {
 	}
 	var stdout, stderr lockedBuffer
 	a := &app{stdin: term.stdin(), stdout: &stdout, stderr: &stderr, getenv: func(name string) string { return term.env[name] }}
+	a.attended = term.attended
 	if exit := a.main(term.t.Context(), args); exit != wantExit {
 		term.t.Fatalf("seckillctl %q exits with %d, want %d\n%s%s", args, exit, wantExit, &stdout.text, &stderr.text)
 	}
@@ -46,6 +44,12 @@ func (term terminal) run(wantExit int, args ...string) result {
 func (term terminal) typing(stdin string) terminal {
 	term.stdin = func() io.Reader { return strings.NewReader(stdin) }
 	return term
+}
+
+// answering is a person at a terminal, where typing is a pipe.
+func (term terminal) answering(answer string) terminal {
+	term.attended = true
+	return term.typing(answer)
 }
 
 // lockedBuffer is as safe for concurrent writes as os.Stderr is.
@@ -60,41 +64,23 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 	return b.text.Write(p)
 }
 
-// A fixture is a Redis with a terminal aimed at it.
+// A fixture is the application that the operator looks after, with a terminal aimed at its Redis.
 type fixture struct {
 	terminal
-	redis *miniredis.Miniredis
+	shop *seckilltest.Env
 }
 
 func newFixture(t *testing.T) fixture {
-	redis := miniredis.RunT(t)
-	return fixture{terminal{t: t, env: map[string]string{envRedisURL: "redis://" + redis.Addr()}}, redis}
+	shop := seckilltest.New(t)
+	return fixture{terminal{t: t, env: map[string]string{envRedisURL: "redis://" + shop.RedisAddr()}}, shop}
 }
 
-// A shop is the application that the operator looks after.
-type shop struct {
-	*seckill.Seckiller
-	t    *testing.T
-	sink *seckilltest.Sink
-}
+func (f fixture) setTime(now time.Time) { f.shop.Advance(now.Sub(f.shop.Now())) }
 
-func (f fixture) startShop(opts ...seckill.Option) shop {
+func (f fixture) buy(saleID, userID string, opts ...seckill.BuyOption) seckill.Order {
 	f.t.Helper()
-	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{f.redis.Addr()}, DisableCache: true})
+	order, err := f.shop.Buy(f.t.Context(), saleID, userID, opts...)
 	must(f.t, err)
-	f.t.Cleanup(client.Close)
-	sink := new(seckilltest.Sink)
-	defaults := []seckill.Option{seckill.WithOrderSink(sink), seckill.WithRefusalTTL(0), seckill.WithLogger(slog.New(slog.DiscardHandler))}
-	s, err := seckill.New(f.t.Context(), client, append(defaults, opts...)...)
-	must(f.t, err)
-	f.t.Cleanup(func() { must(f.t, s.Close(context.Background())) })
-	return shop{s, f.t, sink}
-}
-
-func (s shop) buy(saleID, userID string, opts ...seckill.BuyOption) seckill.Order {
-	s.t.Helper()
-	order, err := s.Buy(s.t.Context(), saleID, userID, opts...)
-	must(s.t, err)
 	return order
 }
 

@@ -2,15 +2,15 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"io"
+	"maps"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/cmd/seckillctl/internal/timetext"
+	"github.com/seckill/seckill/cmd/seckillctl/internal/typed"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 )
 
 var (
-	commonFlags = []string{"redis", "prefix", "json", "timeout", "min-replicas", "cacert", "cert", "key"}
+	commonFlags = []string{"redis", "prefix", "json", "timeout", "min-replicas", "cacert", "cert", "key", "server-name"}
 	saleFlags   = []string{"stock", "per-user", "starts", "ends", "pay-within", "line"}
 	setFlags    = []string{"starts", "ends", "per-user", "pay-within"}
 	endedFlags  = []string{"ended", "ended-for"}
@@ -30,20 +30,21 @@ var (
 type flags struct {
 	redisURL, prefix          string
 	caFile, certFile, keyFile string
+	serverName                string
 	timeout                   time.Duration
 	minReplicas               int
 	sale                      seckill.Sale
 	help, json                bool
 	yes, all                  bool
 	allowEmpty, fromSink      bool
-	trustFile, noQuotas       bool
+	trustFile                 bool
 	tablePrefix               string
 	ended                     bool
 	endedFor                  time.Duration
 	owner                     string
 	late, noRestock           bool
 
-	given []string // the names of the flags on the command line
+	given map[string][]string // the values that the command line has for each flag
 }
 
 func (f *flags) newSet() *flag.FlagSet {
@@ -60,10 +61,11 @@ func (f *flags) newSet() *flag.FlagSet {
 	set.StringVar(&f.caFile, "cacert", "", "trust the certificates in this PEM `FILE`, with rediss://")
 	set.StringVar(&f.certFile, "cert", "", "present the client certificate in this PEM `FILE`")
 	set.StringVar(&f.keyFile, "key", "", "the PEM `FILE` with the key of -cert")
+	set.StringVar(&f.serverName, "server-name", "", "expect this `NAME` in every node's certificate, in place of the node's own")
 
 	set.Func("stock", "`N` units in all", wholeNumber(&f.sale.Stock))
 	set.Func("per-user", "one user may hold `N` units (a new sale's default: 1)", wholeNumber(&f.sale.PerUserLimit))
-	set.Func("starts", "opening `TIME`, such as "+timetext.Example+", or none (a new sale's default)", moment(&f.sale.StartsAt))
+	set.Func("starts", "opening `TIME`, such as "+typed.ExampleTime+", or none (a new sale's default)", moment(&f.sale.StartsAt))
 	set.Func("ends", "closing `TIME`, or none (a new sale's default)", moment(&f.sale.EndsAt))
 	set.Func("pay-within", "hold orders for this `DURATION`, such as 15m (a new sale's default: 0, confirm at once)", duration(&f.sale.PayWithin))
 	set.BoolVar(&f.sale.Line, "line", false, "give the sale a line, whose members get the free units; it cannot be changed later")
@@ -72,9 +74,8 @@ func (f *flags) newSet() *flag.FlagSet {
 	set.BoolVar(&f.all, "all", false, "retry every parked order")
 	set.BoolVar(&f.allowEmpty, "allow-empty", false, "accept a file without orders")
 	set.BoolVar(&f.fromSink, "from-sink", false, "FILE is what the sink holds, so queue only the orders that it lacks")
-	set.BoolVar(&f.trustFile, "trust-file", false, "accept times that disagree, and IDs that look rounded")
+	set.BoolVar(&f.trustFile, "trust-file", false, "only warn of times that disagree, IDs that look rounded, and rows that lack their quotas")
 	set.StringVar(&f.tablePrefix, "table-prefix", "seckill_", "the `PREFIX` of sqlsink's tables (default seckill_)")
-	set.BoolVar(&f.noQuotas, "no-quotas", false, "leave out the quotas' table, for a database that lacks it")
 
 	set.BoolVar(&f.ended, "ended", false, "take the sales whose closing time has passed")
 	set.Func("ended-for", "take the sales that ended at least this `DURATION` ago, such as 30d", duration(&f.endedFor))
@@ -89,12 +90,13 @@ func (f *flags) newSet() *flag.FlagSet {
 // the general help was asked for.
 func (f *flags) parse(line []string) (*command, []string, error) {
 	f.timeout = 5 * time.Second
+	f.given = map[string][]string{}
 	set := f.newSet()
+	set.VisitAll(func(each *flag.Flag) { each.Value = recorded{each.Value, each.Name, f.given} })
 	words, err := parseAnywhere(set, line)
 	if err != nil {
 		return nil, nil, badInput("%w; see seckillctl -h", err)
 	}
-	set.Visit(func(given *flag.Flag) { f.given = append(f.given, given.Name) })
 
 	if len(words) > 0 && words[0] == "help" {
 		f.help, words = true, words[1:]
@@ -109,9 +111,18 @@ func (f *flags) parse(line []string) (*command, []string, error) {
 	if err != nil || f.help {
 		return cmd, nil, err
 	}
-	for _, name := range f.given {
-		if !slices.Contains(commonFlags, name) && !slices.Contains(cmd.flags, name) {
+	for _, name := range slices.Sorted(maps.Keys(f.given)) {
+		value := f.given[name][0]
+		switch {
+		case !slices.Contains(commonFlags, name) && !slices.Contains(cmd.flags, name):
 			return nil, nil, badInput("%s has no flag -%s; see seckillctl %[1]s -h", cmd.name, name)
+		case len(slices.Compact(f.given[name])) > 1:
+			return nil, nil, badInput("-%s is given twice, with different values", name)
+		// A shell variable that is not set leaves nothing, or the next flag, as the value.
+		case value == "" && name != "table-prefix", strings.HasPrefix(value, "-") && set.Lookup(strings.TrimLeft(value, "-")) != nil:
+			return nil, nil, badInput("-%s needs a value", name)
+		case name == "per-user" && f.sale.PerUserLimit == 0:
+			return nil, nil, badInput("-per-user must be at least 1; for no limit, give the stock")
 		}
 	}
 	if !cmd.accepts(len(words) - 1) {
@@ -120,7 +131,24 @@ func (f *flags) parse(line []string) (*command, []string, error) {
 	return cmd, words[1:], nil
 }
 
-func (f *flags) has(name string) bool { return slices.Contains(f.given, name) }
+func (f *flags) has(name string) bool { return f.given[name] != nil }
+
+// A recorded flag notes each value that it is given, since package flag keeps only the last.
+type recorded struct {
+	flag.Value
+	name  string
+	given map[string][]string
+}
+
+func (r recorded) Set(text string) error {
+	r.given[r.name] = append(r.given[r.name], text)
+	return r.Value.Set(text)
+}
+
+func (r recorded) IsBoolFlag() bool {
+	_, isBool := r.Value.(interface{ IsBoolFlag() bool })
+	return isBool
+}
 
 func (f *flags) onlyEnded() bool { return f.ended || f.has("ended-for") }
 
@@ -145,13 +173,9 @@ func parseAnywhere(set *flag.FlagSet, line []string) (words []string, err error)
 
 // wholeNumber reads decimals only. Package flag would take 0100 for 64.
 func wholeNumber[T int | int64](into *T) func(string) error {
-	return func(text string) error {
-		n, err := strconv.ParseInt(text, 10, 64)
-		if err != nil || int64(T(n)) != n {
-			return errors.New("want a whole number, such as 1000")
-		}
-		*into = T(n)
-		return nil
+	return func(text string) (err error) {
+		*into, err = typed.Whole[T](text)
+		return err
 	}
 }
 
@@ -159,8 +183,8 @@ func wholeNumber[T int | int64](into *T) func(string) error {
 func moment(into *time.Time) func(string) error {
 	return func(text string) (err error) {
 		*into = time.Time{}
-		if text != "none" {
-			*into, err = timetext.Time(text)
+		if !strings.EqualFold(text, "none") {
+			*into, err = typed.Time(text)
 		}
 		return err
 	}
@@ -168,7 +192,7 @@ func moment(into *time.Time) func(string) error {
 
 func duration(into *time.Duration) func(string) error {
 	return func(text string) (err error) {
-		*into, err = timetext.Duration(text)
+		*into, err = typed.Duration(text)
 		return err
 	}
 }

@@ -4,13 +4,13 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/format"
 )
 
 // lineRows is what a sale's table says of its line, and nothing for a sale without one.
@@ -140,7 +140,7 @@ func (a *app) listServed(ctx context.Context, saleID string) ([]entrant, error) 
 }
 
 func cameFromLine(order seckill.Order) bool {
-	return strings.HasPrefix(order.IdempotencyKey, format.LineKeyPrefix)
+	return strings.HasPrefix(order.IdempotencyKey, "seckill:line:")
 }
 
 // lot is what the draw sorts a user by, or "" while the seed is withheld.
@@ -148,5 +148,5 @@ func lot(seed, userID string) string {
 	if seed == "" {
 		return ""
 	}
-	return fmt.Sprintf("%012x", format.DrawScore(seed, userID))
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(seed+":"+userID)))
 }

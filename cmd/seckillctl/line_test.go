@@ -17,27 +17,19 @@ var (
 )
 
 // raffle has eight people wait for the opening of a sale of three units.
-func raffle(t *testing.T) (fixture, shop) {
+func raffle(t *testing.T) fixture {
 	f := newFixture(t)
-	f.redis.SetTime(opening.Add(-time.Hour))
+	f.setTime(opening.Add(-time.Hour))
 	f.run(exitOK, "create", "tea", "-stock", "3", "-line", "-starts", timestamp(opening))
-	s := f.startShop()
 	for _, user := range earlyOnes {
-		s.join(user)
+		f.join(user)
 	}
-	return f, s
+	return f
 }
 
-func (s shop) join(userID string) {
-	s.t.Helper()
-	_, err := s.Join(s.t.Context(), "tea", userID)
-	must(s.t, err)
-}
-
-func (f fixture) open(s shop) {
+func (f fixture) join(userID string) {
 	f.t.Helper()
-	f.redis.SetTime(opening)
-	_, err := s.ServeLine(f.t.Context(), "tea")
+	_, err := f.shop.Join(f.t.Context(), "tea", userID)
 	must(f.t, err)
 }
 
@@ -50,14 +42,15 @@ func (f fixture) exportLine() (head draw, entrants []entrant) {
 }
 
 func TestLineIsShownBeforeAndAfterTheDraw(t *testing.T) {
-	f, s := raffle(t)
+	t.Parallel()
+	f := raffle(t)
 	contains(t, f.run(exitOK, "show", "tea").stdout, "waiting 8", "draw hash", "draw seed withheld")
 	contains(t, f.run(exitOK, "place", "tea", "ann").stdout, "position not drawn yet")
 	contains(t, f.run(exitOK, "line", "tea").stdout, `not drawn yet "tab\there"`)
 	contains(t, f.run(exitNotFound, "place", "tea", "nobody", "-json").stderr, `"not_in_line"`)
 
-	f.open(s)
-	s.join("late")
+	f.setTime(opening)
+	f.join("late")
 
 	status := decode[seckill.SaleStatus](t, f.run(exitOK, "show", "tea", "-json").stdout)
 	contains(t, f.run(exitOK, "show", "tea").stdout, "waiting 6", "draw hash "+status.DrawHash, "draw seed "+status.DrawSeed)
@@ -66,15 +59,16 @@ func TestLineIsShownBeforeAndAfterTheDraw(t *testing.T) {
 	if places := decode[[]seckill.Place](t, f.run(exitOK, "line", "tea", "-json").stdout); len(places) != 6 {
 		t.Errorf("the line is %v", places)
 	}
-	winner := decode[seckill.Order](t, slices.Collect(strings.Lines(f.export()))[0])
+	winner := decode[seckill.Order](t, orderLines(f.export())[0])
 	contains(t, f.run(exitOK, "place", "tea", winner.UserID).stdout, "served order "+winner.ID.String())
 }
 
 func TestOutsiderChecksTheDrawFromTwoExports(t *testing.T) {
-	f, s := raffle(t)
+	t.Parallel()
+	f := raffle(t)
 	promised, entered := f.exportLine()
-	f.open(s)
-	s.join("late")
+	f.setTime(opening)
+	f.join("late")
 	revealed, got := f.exportLine()
 
 	digest := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
@@ -98,6 +92,7 @@ func TestOutsiderChecksTheDrawFromTwoExports(t *testing.T) {
 }
 
 func TestSaleWithoutALineShowsNone(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	shown := f.run(exitOK, "create", "tea", "-stock", "3").stdout + f.run(exitOK, "show", "tea", "-json").stdout
 	if strings.Contains(shown, "waiting") || strings.Contains(shown, "draw") || strings.Contains(shown, "line") {
@@ -109,16 +104,35 @@ func TestSaleWithoutALineShowsNone(t *testing.T) {
 	}
 }
 
+func TestStartThatWouldHoldTheDrawIsAskedFirst(t *testing.T) {
+	t.Parallel()
+	f := raffle(t)
+	lastYear := timestamp(opening.AddDate(-1, 0, 0))
+	for _, start := range []string{lastYear, "none"} {
+		contains(t, f.run(exitFailed, "set", "tea", "-starts", start).stderr, "hold its draw", "-yes")
+	}
+	contains(t, f.run(exitOK, "set", "tea", "-starts", timestamp(opening.Add(time.Hour))).stdout, "draw seed withheld")
+	contains(t, f.typing("y\n").run(exitOK, "set", "tea", "-starts", lastYear).stdout, "starts "+lastYear)
+
+	create := []string{"create", "cake", "-stock", "3", "-line", "-starts", lastYear}
+	contains(t, f.run(exitFailed, create...).stderr, "starts "+lastYear, "hold its draw")
+	f.run(exitNotFound, "show", "cake")
+	f.run(exitOK, append(create, "-yes")...)
+	f.run(exitOK, "set", "cake", "-starts", "none") // it is open already
+	f.run(exitOK, "create", "waitlist", "-stock", "3", "-line")
+}
+
 func TestRestoreKeepsTheLine(t *testing.T) {
-	f, s := raffle(t)
-	f.open(s)
-	f = fixture{f.typing(f.export()), f.redis}
-	must(t, s.Close(t.Context()))
+	t.Parallel()
+	f := raffle(t)
+	f.setTime(opening)
+	export := f.export()
+	f.terminal = f.typing(export)
 
 	contains(t, f.run(exitOK, "restore", "tea", "-").stdout, "waiting 5")
 	contains(t, f.run(exitOK, "restore", "tea", "-", "-line=false").stderr, "-line is not used")
 
-	f.redis.FlushAll()
+	f.terminal = newFixture(t).typing(export)
 	contains(t, f.run(exitBadInput, restoreArgs("-")...).stderr, "give -line", "nothing was changed")
 	contains(t, f.run(exitOK, append(restoreArgs("-"), "-line")...).stdout, "orders added 3", "waiting 0", "draw hash")
 }

@@ -14,8 +14,11 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/redis/rueidis"
+
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/cmd/seckillctl/internal/orderfile"
+	"github.com/seckill/seckill/cmd/seckillctl/internal/redisurl"
 )
 
 // The exit codes. Scripts depend on them.
@@ -28,20 +31,19 @@ const (
 	exitOutcomeUnknown
 )
 
-var (
-	errDiffers      = errors.New("the figures do not agree")
-	errNotConfirmed = errors.New("not confirmed, so nothing was deleted")
-)
+var errDiffers = errors.New("the figures do not agree")
 
 // An app is one run of the program.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
+	attended       bool // a person at a terminal can answer a question
 
 	flags    flags
 	secrets  secrets
 	progress progress
+	redis    rueidis.Client
 	seckill  *seckill.Seckiller
 }
 
@@ -49,7 +51,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A read of standard input cannot be cancelled, so a second signal ends the program.
 	context.AfterFunc(ctx, stop)
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, attended: isTerminal(os.Stdin) && isTerminal(os.Stderr)}
 	os.Exit(a.main(ctx, os.Args[1:]))
 }
 
@@ -85,11 +87,11 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	client, err := target.Connect()
+	a.redis, err = target.Connect()
 	if err != nil {
-		return target.Explain(ctx, err)
+		return err
 	}
-	defer client.Close()
+	defer a.redis.Close()
 
 	stopProgress := a.showProgress()
 	defer stopProgress()
@@ -102,9 +104,9 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if prefix := cmp.Or(a.flags.prefix, a.getenv(envKeyPrefix)); prefix != "" {
 		options = append(options, seckill.WithKeyPrefix(prefix))
 	}
-	a.seckill, err = seckill.New(ctx, client, options...)
+	a.seckill, err = seckill.New(ctx, a.redis, options...)
 	if err != nil {
-		return target.Explain(ctx, err)
+		return redisurl.Explain(err)
 	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.flags.timeout)

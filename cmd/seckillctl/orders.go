@@ -7,7 +7,8 @@ import (
 	"fmt"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/cmd/seckillctl/internal/timetext"
+	"github.com/seckill/seckill/cmd/seckillctl/internal/orderfile"
+	"github.com/seckill/seckill/cmd/seckillctl/internal/typed"
 )
 
 func (a *app) order(ctx context.Context, args []string) error {
@@ -26,24 +27,24 @@ func (a *app) order(ctx context.Context, args []string) error {
 type orderChange func(context.Context, seckill.OrderID, ...seckill.ChangeOption) (seckill.Order, error)
 
 func (a *app) confirm(ctx context.Context, args []string) error {
-	return a.changeOrder(ctx, args[0], a.seckill.Confirm)
+	return a.changeOrder(ctx, "Confirm", args[0], a.seckill.Confirm)
 }
 
 func (a *app) cancel(ctx context.Context, args []string) error {
-	return a.changeOrder(ctx, args[0], a.seckill.Cancel)
+	return a.changeOrder(ctx, "Cancel", args[0], a.seckill.Cancel)
 }
 
 func (a *app) refund(ctx context.Context, args []string) error {
-	return a.changeOrder(ctx, args[0], a.seckill.Refund)
+	return a.changeOrder(ctx, "Refund", args[0], a.seckill.Refund)
 }
 
 func (a *app) extend(ctx context.Context, args []string) error {
-	until, notATime := timetext.Time(args[1])
-	afterCreation, notADuration := timetext.Duration(args[1])
+	until, notATime := typed.Time(args[1])
+	afterCreation, notADuration := typed.Duration(args[1])
 	if notATime != nil && (notADuration != nil || afterCreation <= 0) {
-		return badInput("UNTIL is %q; want a duration such as 30m, or a time: %v", args[1], notATime)
+		return badInput("UNTIL is %q; want a duration such as 30m, or a time with its zone, such as %s", args[1], typed.ExampleTime)
 	}
-	return a.changeOrder(ctx, args[0], func(ctx context.Context, id seckill.OrderID, opts ...seckill.ChangeOption) (seckill.Order, error) {
+	return a.changeOrder(ctx, "Extend", args[0], func(ctx context.Context, id seckill.OrderID, opts ...seckill.ChangeOption) (seckill.Order, error) {
 		if notATime != nil {
 			order, err := a.seckill.Order(ctx, id)
 			if err != nil {
@@ -59,10 +60,20 @@ func (a *app) extend(ctx context.Context, args []string) error {
 	})
 }
 
-func (a *app) changeOrder(ctx context.Context, idText string, change orderChange) error {
+func (a *app) changeOrder(ctx context.Context, verb, idText string, change orderChange) error {
 	id, err := seckill.ParseOrderID(idText)
 	if err != nil {
 		return err
+	}
+	// IDs lie close together, so a mistyped one may be another buyer's.
+	if a.attended && !a.flags.has("user") {
+		o, err := a.seckill.Order(ctx, id)
+		if err != nil {
+			return err
+		}
+		if err := a.ask(ctx, verb+" this order?", orderTable(o)); err != nil {
+			return err
+		}
 	}
 	var options []seckill.ChangeOption
 	if a.flags.has("user") {
@@ -131,6 +142,7 @@ func (a *app) user(ctx context.Context, args []string) error {
 func (a *app) export(ctx context.Context, args []string) error {
 	out := bufio.NewWriter(a.stdout)
 	encoder, exported := newJSONEncoder(out), 0
+	fmt.Fprintln(out, orderfile.Opening) // Flush reports a failed write
 	a.progress.start("exporting")
 	for order, err := range a.seckill.Orders(ctx, args[0]) {
 		if err == nil {
@@ -142,5 +154,6 @@ func (a *app) export(ctx context.Context, args []string) error {
 		exported++
 		a.progress.update(exported)
 	}
+	fmt.Fprintln(out, orderfile.Closing(exported))
 	return out.Flush()
 }

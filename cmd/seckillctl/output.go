@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -41,9 +42,28 @@ func writeTables(out io.Writer, tables ...table) error {
 }
 
 func newJSONEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(asciiJSON{w})
 	encoder.SetEscapeHTML(false)
 	return encoder
+}
+
+// asciiJSON spells out all but printable ASCII with JSON's escapes, so that no shell or editor can
+// re-encode users' text, and none of it can drive a terminal. Each write must be whole characters.
+type asciiJSON struct{ out io.Writer }
+
+func (w asciiJSON) Write(text []byte) (int, error) {
+	ascii := make([]byte, 0, len(text))
+	for _, char := range string(text) {
+		if char <= '~' {
+			ascii = append(ascii, byte(char))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, char) {
+			ascii = fmt.Appendf(ascii, `\u%04x`, unit)
+		}
+	}
+	_, err := w.out.Write(ascii)
+	return len(text), err
 }
 
 // orEmpty makes JSON show a list without items as [], not null.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/term"
 )
 
 // progress tells a person how long work is going, once a second. On a terminal it keeps one line up
@@ -26,11 +28,7 @@ type progress struct {
 
 func isTerminal(w io.Writer) bool {
 	file, isFile := w.(*os.File)
-	if !isFile {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 // start begins a piece of work. doing is short ASCII, since a line that wraps cannot be wiped.

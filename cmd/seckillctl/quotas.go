@@ -4,9 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-
-	"github.com/seckill/seckill/internal/limits"
 )
+
+// maxQuotaNames is the most that one call of QuotaUsed takes.
+const maxQuotaNames = 256
 
 func (a *app) quotas(ctx context.Context, args []string) (err error) {
 	saleID, names := args[0], args[1:]
@@ -17,7 +18,7 @@ func (a *app) quotas(ctx context.Context, args []string) (err error) {
 		}
 	}
 	used := map[string]int64{}
-	for page := range slices.Chunk(names, limits.MaxQuotasRead) {
+	for page := range slices.Chunk(names, maxQuotaNames) {
 		counts, err := a.seckill.QuotaUsed(ctx, saleID, page...)
 		if err != nil {
 			return err

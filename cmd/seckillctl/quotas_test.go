@@ -10,12 +10,12 @@ import (
 )
 
 func TestQuotasAreShownExportedAndRestored(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "shoes", "-stock", "5")
-	s := f.startShop()
 	size, phone := seckill.Quota{Name: "size:42", Max: 3}, seckill.Quota{Name: "phone:\x1b[2J", Max: 1}
-	order := s.buy("shoes", "ann", seckill.Within(size, phone))
-	s.buy("shoes", "bob", seckill.Within(size))
+	order := f.buy("shoes", "ann", seckill.Within(size, phone))
+	f.buy("shoes", "bob", seckill.Within(size))
 
 	contains(t, f.run(exitOK, "order", order.ID.String()).stdout, `quota, 1 of 1 "phone:\x1b[2J" quota, 1 of 3 size:42`)
 	contains(t, f.run(exitOK, "quotas", "shoes").stdout, `QUOTA USED "phone:\x1b[2J" 1 size:42 2`)
@@ -28,8 +28,8 @@ func TestQuotasAreShownExportedAndRestored(t *testing.T) {
 	restore := func(wantExit int, file string) result {
 		return fresh.typing(file).run(wantExit, "restore", "shoes", "-", "-stock", "5", "-per-user", "1", "-pay-within", "0")
 	}
-	contains(t, restore(exitBadInput, strings.Replace(export, `"max":3`, `"max":-3`, 1)).stderr, "line 1", "Quota.Max")
-	contains(t, restore(exitBadInput, strings.Replace(export, `"quotas":[`, `"quotas":["size:42",`, 1)).stderr, "line 1", "array of objects")
+	contains(t, restore(exitBadInput, strings.Replace(export, `"max":3`, `"max":-3`, 1)).stderr, "line 2", "Quota.Max")
+	contains(t, restore(exitBadInput, strings.Replace(export, `"quotas":[`, `"quotas":["size:42",`, 1)).stderr, "line 2", "quotas cannot be a JSON string")
 	restore(exitOK, export)
 	used := decode[map[string]int64](t, fresh.run(exitOK, "quotas", "shoes", "-json").stdout)
 	if !maps.Equal(used, map[string]int64{size.Name: 2, phone.Name: 1}) {
@@ -37,17 +37,15 @@ func TestQuotasAreShownExportedAndRestored(t *testing.T) {
 	}
 
 	contains(t, f.run(exitOK, "query", "shoes", "sqlite").stdout, "seckill_order_quotas")
-	if query := f.run(exitOK, "query", "shoes", "sqlite", "-no-quotas").stdout; strings.Contains(query, "quotas") {
-		t.Errorf("with -no-quotas, the query is\n%s", query)
-	}
 }
 
 func TestExtendingAndWritingOffOrders(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
-	f.redis.SetTime(time.Date(2030, 11, 10, 15, 0, 0, 0, time.UTC))
+	f.setTime(time.Date(2030, 11, 10, 15, 0, 0, 0, time.UTC))
 	f.run(exitOK, "create", "tea", "-stock", "5", "-pay-within", "15m")
-	id := f.startShop().buy("tea", "ann").ID.String()
-	f.redis.SetTime(time.Date(2030, 11, 10, 15, 10, 0, 0, time.UTC))
+	id := f.buy("tea", "ann").ID.String()
+	f.setTime(time.Date(2030, 11, 10, 15, 10, 0, 0, time.UTC))
 
 	contains(t, f.run(exitOK, "extend", id, "30m", "-user", "ann").stdout, "expires 2030-11-10T15:30:00Z")
 	contains(t, f.run(exitOK, "extend", id, "2030-11-11T00:00+08:00").stdout, "expires 2030-11-10T16:00:00Z")
@@ -61,6 +59,7 @@ func TestExtendingAndWritingOffOrders(t *testing.T) {
 }
 
 func TestEditingARunningSale(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "5", "-per-user", "2", "-pay-within", "15m")
 	contains(t, f.run(exitOK, "add-stock", "tea", "+10").stdout, "stock 15")

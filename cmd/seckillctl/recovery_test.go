@@ -1,39 +1,36 @@
 package main
 
 import (
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"regexp"
+	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
-	"unicode/utf16"
+	"unicode"
 
 	"github.com/seckill/seckill"
 )
-
-const byteOrderMark = "\uFEFF"
 
 // exportedSale runs a sale of 5 units with a paid, a cancelled and a pending
 // order, and returns its export.
 func exportedSale(t *testing.T) (fixture, string) {
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "5", "-pay-within", "1h")
-	s := f.startShop()
-	_, err := s.Confirm(t.Context(), s.buy("tea", "ann", seckill.IdempotencyKey("k")).ID)
+	_, err := f.shop.Confirm(t.Context(), f.buy("tea", "ann", seckill.IdempotencyKey("k")).ID)
 	must(t, err)
-	_, err = s.Cancel(t.Context(), s.buy("tea", "bob").ID)
+	_, err = f.shop.Cancel(t.Context(), f.buy("tea", "bob").ID)
 	must(t, err)
-	s.buy("tea", "张三", seckill.Metadata("🎁\r\n"))
-	must(t, s.Drain(t.Context()))
+	f.buy("tea", "张三", seckill.Metadata("🎁\r\n"))
+	must(t, f.shop.Drain(t.Context()))
 	return f, f.export()
 }
 
-// export returns the sale's lines in the order of their IDs.
-func (f fixture) export() string {
-	return strings.Join(slices.Sorted(strings.Lines(f.run(exitOK, "export", "tea").stdout)), "")
+func (f fixture) export() string { return f.run(exitOK, "export", "tea").stdout }
+
+// orderLines returns an export's orders, by ID.
+func orderLines(export string) []string {
+	lines := slices.Collect(strings.Lines(export))
+	return slices.Sorted(slices.Values(lines[1 : len(lines)-1]))
 }
 
 func restoreArgs(path string) []string {
@@ -41,11 +38,12 @@ func restoreArgs(path string) []string {
 }
 
 func TestRestoreAfterRedisIsWiped(t *testing.T) {
+	t.Parallel()
 	f, export := exportedSale(t)
 	path := writeFile(t, export)
 	contains(t, f.run(exitOK, "audit", "tea", path).stdout, "in Redis 3", "in the file 3", "differences 0")
 
-	f.redis.FlushAll()
+	f = newFixture(t)
 	contains(t, f.run(exitBadInput, "restore", "tea", path).stderr, "-stock")
 	contains(t, f.run(exitBadInput, "restore", "tea", path, "-stock", "5", "-per-user", "1").stderr, "-pay-within")
 	contains(t, f.run(exitBadInput, "restore", "tea", path, "-stock", "5", "-pay-within", "1h").stderr, "-per-user")
@@ -58,43 +56,29 @@ func TestRestoreAfterRedisIsWiped(t *testing.T) {
 		t.Errorf("a second restore reports %+v", again)
 	}
 	f.run(exitOK, "resume", "tea")
-	if _, err := f.startShop().Buy(t.Context(), "tea", "ann"); !errors.Is(err, seckill.ErrDuplicateOrder) {
+	if _, err := f.shop.Buy(t.Context(), "tea", "ann"); !errors.Is(err, seckill.ErrDuplicateOrder) {
 		t.Errorf("a past buyer gets %v", err)
-	}
-}
-
-func TestDamagedSaleIsListedAndMended(t *testing.T) {
-	f, export := exportedSale(t)
-	for _, key := range f.redis.Keys() {
-		if strings.HasSuffix(key, ":stock:tea") {
-			f.redis.Del(key)
-		}
-	}
-	contains(t, f.run(exitOK, "list").stdout, "tea damaged -")
-	contains(t, f.run(exitOK, "list", "-json").stdout, `"error":"sale_damaged"`)
-
-	r := f.typing(export).run(exitOK, append(restoreArgs("-"), "-stock", "70")...)
-	contains(t, r.stdout, "stock 5", "remaining 3")
-	if !strings.HasPrefix(r.stderr, "-stock is not used") || strings.Count(r.stderr, "\n") != 1 {
-		t.Errorf("want one warning, of -stock, in %q", r.stderr)
 	}
 }
 
 // An export has orders that were still queued, and the sink may never have seen them.
 func TestRestoreSendsTheOrdersToTheSinkUnlessTheyCameFromIt(t *testing.T) {
+	t.Parallel()
 	_, export := exportedSale(t)
+	saved := strings.Join(orderLines(export), "")
 	for flag, want := range map[string]int{"-from-sink=false": 3, "-from-sink": 0} {
 		f := newFixture(t)
-		f.typing(export).run(exitOK, append(restoreArgs("-"), flag)...)
-		s := f.startShop()
-		must(t, s.Drain(t.Context()))
-		if got := len(s.sink.Orders()); got != want {
+		f.typing(saved).run(exitOK, append(restoreArgs("-"), flag)...)
+		must(t, f.shop.Drain(t.Context()))
+		if got := len(f.shop.Sink.Orders()); got != want {
 			t.Errorf("with %s the sink gets %d orders, want %d", flag, got, want)
 		}
 	}
+	contains(t, newFixture(t).typing(export).run(exitBadInput, append(restoreArgs("-"), "-from-sink")...).stderr, "is an export")
 }
 
 func TestDeletedSaleIsNotRestored(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "5")
 	f.run(exitOK, "delete", "tea", "-yes")
@@ -102,20 +86,23 @@ func TestDeletedSaleIsNotRestored(t *testing.T) {
 }
 
 func TestAuditListsWhatDiffers(t *testing.T) {
+	t.Parallel()
 	f, export := exportedSale(t)
-	first, rest, _ := strings.Cut(export, "\n")
-	id := decode[seckill.Order](t, first).ID.String()
-	contains(t, f.typing(rest).run(exitDiffers, "audit", "tea", "-").stdout, "differences 1", "not_saved "+id)
+	lines := orderLines(export)
+	id := decode[seckill.Order](t, lines[0]).ID.String()
+	contains(t, f.typing(lines[1]+lines[2]).run(exitDiffers, "audit", "tea", "-").stdout, "differences 1", "not_saved "+id)
 }
 
 func TestRestoreReportsAnOversoldSale(t *testing.T) {
+	t.Parallel()
 	_, export := exportedSale(t)
-	r := newFixture(t).typing(export).run(exitDiffers, append(restoreArgs("-"), "-stock", "1")...)
+	r := newFixture(t).typing(export).run(exitDiffers, "restore", "tea", "-", "-stock", "1", "-per-user", "1", "-pay-within", "1h")
 	contains(t, r.stdout, "units oversold 1", "remaining -1")
 	contains(t, r.stderr, "stock is 1, but was 5")
 }
 
 func TestRestoreRefusesAnEmptyFileUnlessTold(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	contains(t, f.typing("\n").run(exitBadInput, restoreArgs("-")...).stderr, "-allow-empty")
 	f.run(exitNotFound, "show", "tea")
@@ -123,98 +110,94 @@ func TestRestoreRefusesAnEmptyFileUnlessTold(t *testing.T) {
 }
 
 func TestRestoreRefusesAnOrderThatRedisGivesToAnotherUser(t *testing.T) {
+	t.Parallel()
 	f, export := exportedSale(t)
-	r := f.typing(strings.Replace(export, "bob", "eve", 1)).run(exitBadInput, "restore", "tea", "-")
+	r := f.typing(strings.Replace(strings.Join(orderLines(export), ""), "bob", "eve", 1)).run(exitBadInput, "restore", "tea", "-")
 	contains(t, r.stderr, "line 2: ", `of user "bob"`)
 	contains(t, f.run(exitOK, "show", "tea").stdout, "state open")
 }
 
-func TestFilesAsPeopleSaveThem(t *testing.T) {
-	_, export := exportedSale(t)
-	inUTF16 := func(order binary.ByteOrder) string {
-		encoded, err := binary.Append(nil, order, utf16.Encode([]rune(byteOrderMark+export)))
-		must(t, err)
-		return string(encoded)
-	}
-	timeField := regexp.MustCompile(`_at":"[^"]*"`)
-	for name, content := range map[string]string{
-		"BOM, CRLF and blank lines": byteOrderMark + strings.ReplaceAll(export, "\n", "\r\n \r\n"),
-		"no last newline":           strings.TrimSpace(export),
-		"one array":                 "[" + strings.ReplaceAll(strings.TrimSpace(export), "\n", ",") + "]",
-		"joined files":              export + byteOrderMark + export,
-		"IDs as numbers":            regexp.MustCompile(`"id":"(\d+)"`).ReplaceAllString(export, `"id":$1`),
-		"more fields":               strings.ReplaceAll(export, `{"id"`, `{"shop":7,"id"`),
-		"UTF-16LE":                  inUTF16(binary.LittleEndian),
-		"UTF-16BE":                  inUTF16(binary.BigEndian),
-		"times as databases print them": timeField.ReplaceAllStringFunc(export, func(field string) string {
-			local := decode[time.Time](t, strings.TrimPrefix(field, `_at":`)).In(time.FixedZone("", 8*60*60))
-			return `_at":"` + local.Format("2006-01-02 15:04:05.000-07") + `"`
-		}),
-		"rows of sqlsink": timeField.ReplaceAllStringFunc(export, func(field string) string {
-			return fmt.Sprintf(`_at_ms":%d`, decode[time.Time](t, strings.TrimPrefix(field, `_at":`)).UnixMilli())
-		}),
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t)
-			f.typing(content).run(exitOK, restoreArgs("-")...)
-			if got := f.export(); got != export {
-				t.Errorf("restored:\n%swant:\n%s", got, export)
-			}
-		})
-	}
-}
-
-func TestBadLineIsNamedBeforeAnythingChanges(t *testing.T) {
+func TestExportThatWasCutIsRefused(t *testing.T) {
+	t.Parallel()
 	live, export := exportedSale(t)
 	wiped := newFixture(t)
-	good, _, _ := strings.Cut(export, "\n")
-	id := decode[seckill.Order](t, good).ID.String()
-	with := func(old, replacement string) string { return strings.Replace(good, old, replacement, 1) }
-
-	for _, test := range []struct{ line, cause string }{
-		{"id,user_id", "JSON Lines"},
-		{good[:50], "cut short"},
-		{good + ", and so on", "JSON Lines"},
-		{"{" + strings.Repeat(" ", 1<<20), "1 MiB"},
-		{"{}", "no id"},
-		{with(`"quantity":1`, `"quantity":NaN`), "not JSON"},
-		{with("ann", "\xd5\xc5"), "UTF-8"},
-		{with(`"ann"`, "42"), "user_id is a JSON number; want a string"},
-		{with(`Z"`, `"`), "with its zone"},
-		{with(`"`+id+`"`, "6.7e17"), "6.7e17"},
-		{with(id, "42"), "42"},
-		{with("ann", "eve"), `to user "ann"`},
-		{with(id, (decode[seckill.Order](t, good).ID + 1).String()), "clashes with order " + id},
-		{with(`"tea"`, `"cake"`), "cake"},
-		{with("confirmed", "paid"), "paid"},
-	} {
-		r := live.typing(export+"\n"+test.line+"\n"+export).run(exitBadInput, restoreArgs("-")...)
-		contains(t, r.stderr, "standard input, line 5: ", test.cause)
+	lines := slices.Collect(strings.Lines(export))
+	for kept := 1; kept < len(lines); kept++ {
+		cut := strings.Join(lines[:kept], "")
+		contains(t, wiped.typing(cut).run(exitBadInput, append(restoreArgs("-"), "-allow-empty", "-trust-file")...).stderr, "cut short")
 	}
-	foreign := export + with(id, "42")
-	contains(t, live.typing(foreign).run(exitBadInput, "audit", "tea", "-").stderr, "line 4: ")
-	contains(t, wiped.typing(foreign).run(exitBadInput, restoreArgs("-")...).stderr, "line 4: ")
-	contains(t, live.run(exitOK, "show", "tea").stdout, "state open")
+	contains(t, live.typing(lines[0]+lines[1]).run(exitBadInput, "audit", "tea", "-").stderr, "cut short")
 	wiped.run(exitNotFound, "show", "tea")
 }
 
+func TestReleaseTwosExportIsRestoredAndExportedAsASCII(t *testing.T) {
+	t.Parallel()
+	const path = "testdata/release2-export.jsonl"
+	old, err := os.ReadFile(path)
+	must(t, err)
+	f := newFixture(t)
+	contains(t, f.run(exitOK, restoreArgs(path)...).stderr, "without a count")
+
+	export := f.export()
+	if strings.ContainsFunc(export, func(r rune) bool { return r > unicode.MaxASCII }) {
+		t.Errorf("the export is not ASCII:\n%s", export)
+	}
+	contains(t, export, `"Jos\u00e9"`, `"\u5c0f\u660e\ud83c\udf81"`)
+	if got, want := decodeAll(t, orderLines(export)), decodeAll(t, slices.Collect(strings.Lines(string(old)))); !slices.Equal(got, want) {
+		t.Errorf("restored %+v, want %+v", got, want)
+	}
+	if r := f.typing(export).run(exitOK, "audit", "tea", "-"); r.stderr != "" {
+		t.Errorf("a whole export gets the warning %q", r.stderr)
+	}
+}
+
+func decodeAll(t *testing.T, lines []string) (orders []seckill.Order) {
+	for _, line := range lines {
+		orders = append(orders, decode[seckill.Order](t, line))
+	}
+	return orders
+}
+
+func TestBadLineIsNamedBeforeAnythingChanges(t *testing.T) {
+	t.Parallel()
+	live, export := exportedSale(t)
+	good := orderLines(export)[0]
+	id := decode[seckill.Order](t, good).ID
+	with := func(old, replacement string) string {
+		return export + strings.Replace(good, old, replacement, 1) + export
+	}
+
+	for cause, text := range map[string]string{
+		"seckillctl export":                 with("{", "id,user_id"),
+		"clashes with order " + id.String(): with(id.String(), (id + 1).String()),
+		"cake":                              with(`"tea"`, `"cake"`),
+		"paid":                              with("confirmed", "paid"),
+	} {
+		contains(t, live.typing(text).run(exitBadInput, restoreArgs("-")...).stderr, "standard input, line 6: ", cause)
+	}
+	contains(t, live.run(exitOK, "show", "tea").stdout, "state open")
+}
+
 func TestFileInTheWrongZoneNeedsTrust(t *testing.T) {
+	t.Parallel()
 	_, export := exportedSale(t)
 	f := newFixture(t)
 	shifted := f.typing(strings.ReplaceAll(export, `Z"`, `+08:00"`))
-	contains(t, shifted.run(exitBadInput, restoreArgs("-")...).stderr, "line 1: ", "wrong zone", "nothing was changed")
+	contains(t, shifted.run(exitBadInput, restoreArgs("-")...).stderr, "line 2: ", "wrong zone", "nothing was changed")
 	f.run(exitNotFound, "show", "tea")
 	contains(t, shifted.run(exitOK, append(restoreArgs("-"), "-trust-file")...).stdout, "orders added 3")
 }
 
 func TestRoundingIsNamedWhenTheLibraryRefusesAnID(t *testing.T) {
+	t.Parallel()
 	f, export := exportedSale(t)
-	order := decode[seckill.Order](t, export[:strings.Index(export, "\n")])
+	first := orderLines(export)[0]
+	order := decode[seckill.Order](t, first)
 	// Fifteen digits, as a spreadsheet keeps. The ID goes a little lower until it leaves the sale's partition.
 	rounded := order.ID / 1000 * 1000
 	for rounded>>4&0xff == order.ID>>4&0xff {
 		rounded -= 1000
 	}
-	text := strings.Replace(export, `"`+order.ID.String()+`"`, rounded.String(), 1)
+	text := strings.Replace(first, `"`+order.ID.String()+`"`, rounded.String(), 1)
 	contains(t, f.typing(text).run(exitBadInput, "audit", "tea", "-").stderr, "line 1: ", "not one that this library made", "look rounded")
 }

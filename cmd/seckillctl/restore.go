@@ -1,10 +1,14 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"time"
 
@@ -23,7 +27,7 @@ func (a *app) restore(ctx context.Context, args []string) error {
 	}
 	defer input.Close()
 
-	// The orders are read twice, to check and to restore. A copy makes sure that
+	// The orders are needed twice, to check and to restore. A copy makes sure that
 	// both see the same, also when they come from a pipe.
 	checked, err := os.CreateTemp("", "seckillctl-*.jsonl")
 	if err != nil {
@@ -35,7 +39,7 @@ func (a *app) restore(ctx context.Context, args []string) error {
 	}
 	defer checked.Close()
 
-	if err := a.checkFile(ctx, sale, file, io.TeeReader(input, checked)); err != nil {
+	if err := a.checkFile(ctx, sale, file, input, checked); err != nil {
 		return fmt.Errorf("%w; nothing was changed", err)
 	}
 	if _, err := checked.Seek(0, io.SeekStart); err != nil {
@@ -43,7 +47,7 @@ func (a *app) restore(ctx context.Context, args []string) error {
 	}
 
 	a.progress.start("restoring")
-	report, err := a.seckill.Restore(ctx, sale, file.Orders(checked))
+	report, err := a.seckill.Restore(ctx, sale, copiedOrders(checked))
 	if err != nil {
 		return err
 	}
@@ -63,18 +67,23 @@ func (a *app) restore(ctx context.Context, args []string) error {
 }
 
 // checkFile looks for what would stop a Restore, which freezes the sale before
-// it reads any order.
-func (a *app) checkFile(ctx context.Context, sale seckill.Sale, file *orderfile.File, input io.Reader) error {
+// it reads any order. It writes the orders to checked.
+func (a *app) checkFile(ctx context.Context, sale seckill.Sale, file *orderfile.File, input io.Reader, checked io.Writer) error {
 	a.progress.start("checking")
 	var hadLine bool
+	out := bufio.NewWriter(checked)
+	encoder := json.NewEncoder(out)
 	report, err := a.seckill.Audit(ctx, sale.ID, func(yield func(seckill.Order, error) bool) {
 		file.Orders(input)(func(order seckill.Order, err error) bool {
 			hadLine = hadLine || cameFromLine(order)
-			return yield(order, err)
+			return yield(order, cmp.Or(err, encoder.Encode(order)))
 		})
 	})
 	if err != nil {
 		return file.Blame(err)
+	}
+	if file.IsExport && a.flags.fromSink {
+		return badInput("%s is an export of Redis, whose orders the sink may lack, so leave out -from-sink", file.Name)
 	}
 	// A line cannot be added afterwards.
 	if hadLine && !sale.Line && !a.flags.has("line") {
@@ -89,7 +98,20 @@ func (a *app) checkFile(ctx context.Context, sale seckill.Sale, file *orderfile.
 			return file.BlameOrder(d.OrderID, d.Detail)
 		}
 	}
-	return nil
+	return out.Flush()
+}
+
+// copiedOrders reads what checkFile wrote.
+func copiedOrders(checked io.Reader) iter.Seq2[seckill.Order, error] {
+	return func(yield func(seckill.Order, error) bool) {
+		for decoder := json.NewDecoder(checked); ; {
+			var order seckill.Order
+			err := decoder.Decode(&order)
+			if errors.Is(err, io.EOF) || !yield(order, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // settingsToRestore returns the settings in Redis if they can be read, and
@@ -113,7 +135,7 @@ func (a *app) warnOfSettings(sale seckill.Sale, file *orderfile.File) {
 	given := a.flags.sale
 	same := map[string]bool{
 		"stock":      given.Stock == sale.Stock,
-		"per-user":   max(given.PerUserLimit, 1) == sale.PerUserLimit,
+		"per-user":   given.PerUserLimit == sale.PerUserLimit,
 		"starts":     given.StartsAt.Sub(sale.StartsAt).Abs() < time.Millisecond,
 		"ends":       given.EndsAt.Sub(sale.EndsAt).Abs() < time.Millisecond,
 		"pay-within": (given.PayWithin - sale.PayWithin).Abs() < time.Millisecond,
@@ -124,7 +146,7 @@ func (a *app) warnOfSettings(sale seckill.Sale, file *orderfile.File) {
 			fmt.Fprintf(a.stderr, "-%s is not used: another value survives in Redis, and is kept.\n", name)
 		}
 	}
-	if last := file.Newest().SaleStock; last != 0 && last != sale.Stock {
+	if last := file.Newest.SaleStock; last != 0 && last != sale.Stock {
 		fmt.Fprintf(a.stderr, "The stock is %d, but was %d at the file's latest order. If that is wrong, restock before you resume.\n", sale.Stock, last)
 	}
 }

@@ -18,10 +18,44 @@ func (a *app) create(ctx context.Context, args []string) error {
 	}
 	sale := a.flags.sale
 	sale.ID = args[0]
+	if !sale.StartsAt.IsZero() && a.asksBeforeOpening(sale) {
+		now, err := a.redisTime(ctx)
+		if err != nil {
+			return err
+		}
+		if err := a.askIfItOpens(ctx, sale, now); err != nil {
+			return err
+		}
+	}
 	if err := a.seckill.CreateSale(ctx, sale); err != nil {
 		return err
 	}
 	return a.show(ctx, args)
+}
+
+// asksBeforeOpening spares scripts the question, unless a draw is at stake.
+func (a *app) asksBeforeOpening(sale seckill.Sale) bool { return sale.Line || a.attended }
+
+// askIfItOpens guards against a start with the wrong year or zone.
+func (a *app) askIfItOpens(ctx context.Context, sale seckill.Sale, now time.Time) error {
+	if sale.StartsAt.After(now) {
+		return nil
+	}
+	question := "Open the sale at once?"
+	if sale.Line {
+		question = "Open the sale at once, and hold its draw, which cannot be undone?"
+	}
+	return a.ask(ctx, question, table{{"starts", timestamp(sale.StartsAt)}, {"Redis's time", timestamp(now)}})
+}
+
+func (a *app) redisTime(ctx context.Context) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.flags.timeout)
+	defer cancel()
+	clock, err := a.redis.Do(ctx, a.redis.B().Time().Build()).AsIntSlice()
+	if err != nil || len(clock) != 2 {
+		return time.Time{}, fmt.Errorf("read Redis's clock: %w", cmp.Or(err, errors.ErrUnsupported))
+	}
+	return time.UnixMicro(clock[0]*1e6 + clock[1]), nil
 }
 
 func (a *app) show(ctx context.Context, args []string) error {
@@ -127,6 +161,16 @@ func (a *app) resume(ctx context.Context, args []string) error {
 
 // set changes the settings whose flags were given, all or none.
 func (a *app) set(ctx context.Context, args []string) error {
+	if a.flags.has("starts") {
+		status, err := a.seckill.Status(ctx, args[0])
+		if err == nil && status.Now.Before(status.StartsAt) && status.DrawSeed == "" && a.asksBeforeOpening(status.Sale) {
+			status.StartsAt = a.flags.sale.StartsAt
+			err = a.askIfItOpens(ctx, status.Sale, status.Now)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	var changes []seckill.SaleChange
 	if a.flags.has("starts") || a.flags.has("ends") {
 		window, err := a.newWindow(ctx, args[0])

@@ -36,6 +36,12 @@ func clients(engine database.Engine, server *database.Server, db database.Databa
 	}
 }
 
+// bareRows are the arguments with which a client writes the table of orders as JSON, without their quotas.
+var bareRows = map[database.Engine][]string{
+	database.SQLite:   {"-json", "SELECT * FROM shop_orders WHERE sale_id = 'cake'"},
+	database.Postgres: {"-At", "-c", "SELECT row_to_json(o) FROM shop_orders o WHERE sale_id = 'cake'"},
+}
+
 func TestPrintedQuerySurvivesEachClient(t *testing.T) {
 	t.Parallel()
 	for _, engine := range append([]database.Engine{database.MySQL}, database.Engines...) {
@@ -79,6 +85,11 @@ func TestPrintedQuerySurvivesEachClient(t *testing.T) {
 			whole := dump("cake", nil)
 			withoutCount := whole[:strings.LastIndex(whole, "{")]
 			contains(t, restore(2, sales[1], withoutCount), "cut short")
+			if args, can := bareRows[engine]; can {
+				output, err := exec.CommandContext(t.Context(), base[0], append(base[1:], args...)...).Output()
+				must(t, err)
+				contains(t, restore(2, sales[1], string(output)), "quotas are in another table")
+			}
 			contains(t, restore(2, seckill.Sale{ID: "typo"}, dump("typo", nil)), "has no orders")
 		})
 	}
@@ -127,7 +138,9 @@ func decodeOrders(t *testing.T, export string) map[seckill.OrderID]seckill.Order
 	for line := range strings.Lines(export) {
 		var order seckill.Order
 		must(t, json.Unmarshal([]byte(line), &order))
-		orders[order.ID] = order
+		if order.ID != 0 { // the first line and the count have none
+			orders[order.ID] = order
+		}
 	}
 	return orders
 }

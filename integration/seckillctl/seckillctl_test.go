@@ -103,21 +103,30 @@ func TestEachTopology(t *testing.T) {
 	}
 }
 
+func TestWriteThatNoReplicaHasIsOfUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	server, err := redisd.Start(redisd.Config{})
+	must(t, err)
+	defer server.Close()
+	run(t, 0, server.URL(), "", "create", "tea", "-stock", "1")
+	run(t, 5, server.URL(), "", "pause", "tea", "-min-replicas", "1", "-timeout", "2s")
+}
+
 func TestURLThatDoesNotFitItsServer(t *testing.T) {
 	t.Parallel()
 	servers, err := redisd.StartSentinel(redisd.Config{}, 1)
 	must(t, err)
 	defer servers.Close()
-	sentinel, name := servers.Sentinels[0].Addr, `"`+servers.ClientOption().Sentinel.MasterSet+`"`
-	for url, want := range map[string]string{
-		"redis://" + sentinel:                                   "is a sentinel",
-		"redis://" + sentinel + "/1":                            name,
-		"redis://app:secret@" + sentinel:                        name,
-		"redis://" + sentinel + "?master_set=typo":              name,
-		"redis://" + servers.Primary.Addr + "?master_set=any":   "is not a sentinel",
-		"rediss://" + servers.Primary.Addr + "?dial_timeout=1s": "does not use TLS",
+	sentinel := servers.Sentinels[0].Addr
+	for _, url := range []string{
+		"redis://" + sentinel,
+		"redis://" + sentinel + "/1",
+		"redis://app:secret@" + sentinel,
+		"redis://" + sentinel + "?master_set=typo",
+		"redis://" + servers.Primary.Addr + "?master_set=any",
+		"rediss://" + servers.Primary.Addr + "?dial_timeout=1s",
 	} {
-		contains(t, run(t, 1, url, "", "list"), want)
+		contains(t, run(t, 1, url, "", "list"), "the URL must fit the server")
 	}
 }
 

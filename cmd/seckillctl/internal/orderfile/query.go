@@ -87,13 +87,12 @@ func (d dialect) object(fields []field) string {
 	return strings.ReplaceAll(d.concat(append(parts, "'"+strings.TrimSuffix(before, ",")+"}'")), " \n", "\n")
 }
 
-// Query returns SQL that reads a sale's orders from sqlsink's tables, as a File takes them. It fails
-// on a database without the quotas' table, unless withQuotas is false.
+// Query returns SQL that reads a sale's orders from sqlsink's tables, as a File takes them.
 //
 // The query and its result are plain ASCII without a backslash, so no client's character set or
 // escaping can change them, and no sale ID can break out of its quotes. The last row counts the
 // others, to expose a file that was cut short. It is one statement, so both see the same orders.
-func Query(database, tablePrefix, saleID string, withQuotas bool) (string, error) {
+func Query(database, tablePrefix, saleID string) (string, error) {
 	d, known := dialects[strings.ToLower(database)]
 	if !known {
 		return "", fmt.Errorf("DATABASE is %q; want mysql, postgres or sqlite", database)
@@ -102,10 +101,7 @@ func Query(database, tablePrefix, saleID string, withQuotas bool) (string, error
 		return "", err
 	}
 	rows := fmt.Sprintf("FROM %sorders WHERE sale_id = "+d.fromHex, tablePrefix, saleID)
-	order := d.orderFields()
-	if withQuotas {
-		order = append(order, d.quotasField(tablePrefix))
-	}
+	order := append(d.orderFields(), d.quotasField(tablePrefix))
 	count := []field{{name: "seckill_count", sql: "COUNT(*)"}}
 	return fmt.Sprintf(`SELECT line AS %s FROM (
   SELECT 1 AS part, %s AS line

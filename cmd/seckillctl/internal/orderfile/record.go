@@ -8,165 +8,163 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/cmd/seckillctl/internal/timetext"
+	"github.com/seckill/seckill/cmd/seckillctl/internal/typed"
 )
 
-// A record is one JSON object of a file: an order as export writes it, a row of sqlsink's table, or
-// a row of Query.
+// A record is one JSON object of a file: an order, or the first or last line of an export. Fields
+// that can be written in several ways stand in for those of the Order.
 type record struct {
 	seckill.Order
-	ID        writtenID      `json:"id"`
-	CreatedAt string         `json:"created_at"`
-	UpdatedAt string         `json:"updated_at"`
-	ExpiresAt string         `json:"expires_at"`
-	Quotas    []writtenQuota `json:"quotas"`
+	ID        json.RawMessage `json:"id"`
+	Quantity  number          `json:"quantity"`
+	SaleStock number          `json:"sale_stock"`
+	CreatedAt string          `json:"created_at"`
+	UpdatedAt string          `json:"updated_at"`
+	ExpiresAt string          `json:"expires_at"`
+	Quotas    []struct {
+		Name    string `json:"name"`
+		NameHex string `json:"name_hex"`
+		Max     number `json:"max"`
+		Units   number `json:"units"`
+	} `json:"quotas"`
 
 	// sqlsink's table has Unix milliseconds.
-	CreatedAtMs *int64 `json:"created_at_ms"`
-	UpdatedAtMs *int64 `json:"updated_at_ms"`
-	ExpiresAtMs *int64 `json:"expires_at_ms"`
+	CreatedAtMs number `json:"created_at_ms"`
+	UpdatedAtMs number `json:"updated_at_ms"`
+	ExpiresAtMs number `json:"expires_at_ms"`
 
-	// Query writes users' text in hexadecimal, and a last row that has only the count of the others.
+	// Query writes users' text in hexadecimal.
 	SaleIDHex         string `json:"sale_id_hex"`
 	UserIDHex         string `json:"user_id_hex"`
 	IdempotencyKeyHex string `json:"idempotency_key_hex"`
 	MetadataHex       string `json:"metadata_hex"`
-	Count             *int   `json:"seckill_count"`
+
+	Export string `json:"seckill_export"`
+	Count  number `json:"seckill_count"`
+
+	names []string // of the object's fields, in lower case
 }
+
+// A number is the text of a JSON number, or of a string, as which some drivers write a BIGINT. It is empty for null.
+type number string
+
+func (n *number) UnmarshalJSON(text []byte) error {
+	if string(text) != "null" {
+		*n = number(bytes.Trim(text, `"`))
+	}
+	return nil
+}
+
+// knownNames are those of a record's fields.
+var knownNames = func() map[string]bool {
+	known := map[string]bool{}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[record]()) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		known[name] = true
+	}
+	return known
+}()
 
 func (r record) fromQuery() bool { return r.UserIDHex != "" }
 
-// A writtenQuota has its name as text, or from Query in hexadecimal.
-type writtenQuota struct {
-	seckill.Quota
-	NameHex string `json:"name_hex"`
-}
-
-// A writtenID knows whether it was a JSON number, which some programs round.
-type writtenID struct {
-	value   seckill.OrderID
-	numeric bool
-}
-
-func (id *writtenID) UnmarshalJSON(text []byte) error {
-	id.numeric = text[0] != '"'
-	err := id.value.UnmarshalJSON(text)
-	if err != nil && id.numeric && bytes.ContainsRune(text, '.') {
-		return fmt.Errorf("the ID %.40s has been rounded to a floating-point number; %s", text, remakeAdvice)
-	}
-	return err
-}
-
-// An unknownField is the error of a strict decoding.
-type unknownField struct{ error }
-
-func decodeRecord(text []byte, strict bool) (record, error) {
-	var r record
-	// Package json would replace broken bytes, and so make up another user.
-	if !isText(text) {
-		return r, errNotUTF8
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	if strict {
-		decoder.DisallowUnknownFields()
-	}
-	if err := decoder.Decode(&r); err != nil {
-		return r, explainJSON(err, text)
-	}
-	return r, nil
-}
-
-var errNotUTF8 = errors.New("it is not UTF-8; save the file as UTF-8")
-
-func isText(text []byte) bool { return utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 }
-
-// explainJSON rewords the errors that speak of Go's types, or say too little.
-func explainJSON(err error, text []byte) error {
-	var wrongType *json.UnmarshalTypeError
-	var syntax *json.SyntaxError
-	switch {
-	case strings.HasPrefix(err.Error(), "json: unknown field"):
-		return unknownField{errors.New(strings.TrimPrefix(err.Error(), "json: "))}
-	case errors.As(err, &wrongType):
-		want := "a whole number"
-		switch wrongType.Type.Kind() {
-		case reflect.String:
-			want = "a string"
-		case reflect.Slice, reflect.Struct:
-			want = "an array of objects with name, max and units"
+// decodeRecord takes a valid JSON object. It refuses a field that stands twice, as in the row of a
+// join, of which package json would keep the last.
+func decodeRecord(object []byte) (r record, err error) {
+	fields := json.NewDecoder(bytes.NewReader(object))
+	_, _ = fields.Token() // nothing here can fail on valid JSON
+	for fields.More() {
+		token, _ := fields.Token()
+		_ = fields.Decode(new(json.RawMessage))
+		name := strings.ToLower(token.(string))
+		if slices.Contains(r.names, name) {
+			return r, fmt.Errorf("the field %.40q stands twice", name)
 		}
-		return fmt.Errorf("%s is a JSON %s; want %s", strings.TrimPrefix(wrongType.Field, "Order."), wrongType.Value, want)
-	case errors.As(err, &syntax):
-		return explainBroken(text, fmt.Errorf("it is not JSON at byte %d: %w", syntax.Offset, err))
+		r.names = append(r.names, name)
 	}
-	return err
+
+	err = json.Unmarshal(object, &r)
+	if wrong := new(json.UnmarshalTypeError); errors.As(err, &wrong) { // its message speaks of Go's types
+		err = fmt.Errorf("%s cannot be a JSON %s", strings.TrimPrefix(wrong.Field, "Order."), wrong.Value)
+	}
+	return r, err
 }
 
 func (r record) order() (seckill.Order, error) {
 	o := r.Order
-	o.ID = r.ID.value
-	if err := cmp.Or(
-		setTime(&o.CreatedAt, "created_at", r.CreatedAt, r.CreatedAtMs),
-		setTime(&o.UpdatedAt, "updated_at", r.UpdatedAt, r.UpdatedAtMs),
-		setTime(&o.ExpiresAt, "expires_at", r.ExpiresAt, r.ExpiresAtMs),
-		setText(&o.SaleID, "sale_id_hex", r.SaleIDHex),
-		setText(&o.UserID, "user_id_hex", r.UserIDHex),
-		setText(&o.IdempotencyKey, "idempotency_key_hex", r.IdempotencyKeyHex),
-		setText(&o.Metadata, "metadata_hex", r.MetadataHex),
-		setQuotas(&o.Quotas, r.Quotas),
-	); err != nil {
-		return seckill.Order{}, err
-	}
+	o.State = seckill.State(strings.ToLower(string(o.State)))
 	for _, field := range []struct {
 		name    string
 		missing bool
 	}{
-		{"id", o.ID == 0}, {"sale_id", o.SaleID == ""}, {"user_id", o.UserID == ""},
-		{"quantity", o.Quantity == 0}, {"state", o.State == ""},
-		{"created_at", o.CreatedAt.IsZero()}, {"updated_at", o.UpdatedAt.IsZero()},
+		{"id", r.ID == nil}, {"sale_id", o.SaleID+r.SaleIDHex == ""}, {"user_id", o.UserID+r.UserIDHex == ""}, {"state", o.State == ""},
+		{"created_at", r.CreatedAt == "" && r.CreatedAtMs == ""}, {"updated_at", r.UpdatedAt == "" && r.UpdatedAtMs == ""},
 	} {
 		if field.missing {
-			return seckill.Order{}, fmt.Errorf("the order has no %s", field.name)
+			return o, fmt.Errorf("the order has no %s", field.name)
 		}
 	}
-	return o, nil
+	err := cmp.Or(
+		o.ID.UnmarshalJSON(r.ID),
+		setNumber(&o.Quantity, "quantity", r.Quantity),
+		setNumber(&o.SaleStock, "sale_stock", cmp.Or(r.SaleStock, "0")),
+		setTime(&o.CreatedAt, "created_at", r.CreatedAt, r.CreatedAtMs),
+		setTime(&o.UpdatedAt, "updated_at", r.UpdatedAt, r.UpdatedAtMs),
+		setTime(&o.ExpiresAt, "expires_at", r.ExpiresAt, r.ExpiresAtMs),
+		setText(&o.SaleID, "sale_id", r.SaleIDHex),
+		setText(&o.UserID, "user_id", r.UserIDHex),
+		setText(&o.IdempotencyKey, "idempotency_key", r.IdempotencyKeyHex),
+		setText(&o.Metadata, "metadata", r.MetadataHex),
+	)
+	quotas := make([]seckill.Quota, len(r.Quotas))
+	for i, written := range r.Quotas {
+		q := &quotas[i]
+		q.Name = written.Name
+		err = cmp.Or(err, setText(&q.Name, "name", written.NameHex),
+			setNumber(&q.Max, "max in a quota", written.Max), setNumber(&q.Units, "units in a quota", written.Units))
+	}
+	o.Quotas = seckill.NewQuotas(quotas...)
+	return o, err
 }
 
-func setTime(into *time.Time, field, text string, unixMillis *int64) (err error) {
-	switch {
-	case unixMillis != nil:
-		*into = time.UnixMilli(*unixMillis).UTC()
-	case text != "":
-		*into, err = timetext.Time(text)
+func setNumber[T int | int64](into *T, field string, text number) (err error) {
+	if text == "" {
+		return fmt.Errorf("the order has no %s", field)
 	}
-	if err != nil {
-		return fmt.Errorf("%s is %q; %w", field, text, err)
+	if *into, err = typed.Whole[T](string(text)); err != nil {
+		return fmt.Errorf("%s is %.40q; %w", field, text, err)
 	}
 	return nil
+}
+
+func setTime(into *time.Time, field, text string, unixMillis number) (err error) {
+	switch {
+	case text != "" && unixMillis != "":
+		return fmt.Errorf("the order has both %s and %[1]s_ms", field)
+	case unixMillis != "":
+		var millis int64
+		err = setNumber(&millis, field+"_ms", unixMillis)
+		*into = time.UnixMilli(millis).UTC()
+	case text != "":
+		if *into, err = typed.Time(text); err != nil {
+			return fmt.Errorf("%s is %.60q; %w", field, text, err)
+		}
+	}
+	return err
 }
 
 func setText(into *string, field, digits string) error {
 	text, err := hex.DecodeString(digits)
-	if err != nil {
-		return fmt.Errorf("%s is not hexadecimal", field)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s_hex is not hexadecimal", field)
+	case *into != "" && digits != "":
+		return fmt.Errorf("the order has both %s and %[1]s_hex", field)
 	}
-	*into = cmp.Or(string(text), *into)
-	return nil
-}
-
-func setQuotas(into *seckill.Quotas, written []writtenQuota) error {
-	quotas := make([]seckill.Quota, len(written))
-	for i, w := range written {
-		quotas[i] = w.Quota
-		if err := setText(&quotas[i].Name, "name_hex", w.NameHex); err != nil {
-			return err
-		}
-	}
-	*into = seckill.NewQuotas(quotas...)
+	*into += string(text)
 	return nil
 }

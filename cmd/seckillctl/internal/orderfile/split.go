@@ -3,109 +3,126 @@ package orderfile
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
-	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
 	maxOrderBytes = 1 << 20 // the largest order takes about 25 KiB, fully escaped
-	byteOrderMark = '\uFEFF'
+	maxFrameBytes = 1 << 16 // psql draws its rule as long as the longest order
+)
+
+var (
+	errNotOrders = errors.New(`want orders as JSON objects, as "seckillctl export SALE" or "seckillctl query SALE DATABASE | CLIENT" writes them`)
+	errBadText   = errors.New("it has a broken character; want UTF-8, or UTF-16 with a byte order mark")
+
+	// tableFrame matches what clients print around the rows of Query: a heading, a rule, and a count in any language.
+	tableFrame = regexp.MustCompile(`^\s*(` + queryColumn + `|-+|\(\d+ [^()]+\))\s*$`)
+	// escapes matches each of JSON's escapes, and captures half a surrogate pair that stands alone.
+	escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
 )
 
 // A splitter cuts a text into its JSON objects, whether they stand one on a line, spread over
-// lines, or in an array. Unlike a json.Decoder it knows their lines, and can pass over what a
-// database's client prints around them.
+// lines, or in an array.
 type splitter struct {
-	in        *bufio.Reader
-	line      int // of the next byte
-	startLine int // of what next last returned, or failed at
-	inArray   bool
-	inTable   bool // the heading of Query's column has been seen
-	object    []byte
+	decoder *json.Decoder
+	lines   lineReader
+	utf16   bool
+	inArray bool
 }
 
-func newSplitter(r io.Reader) *splitter { return &splitter{in: bufio.NewReader(asUTF8(r)), line: 1} }
+func newSplitter(r io.Reader) *splitter {
+	raw := bufio.NewReader(r)
+	first, _ := raw.Peek(1) // the next read meets the error again
+	s := &splitter{utf16: len(first) > 0 && first[0] >= 0xFE}
+	s.lines.in = bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)), maxFrameBytes)
+	s.decoder = json.NewDecoder(&s.lines)
+	return s
+}
 
-// next returns the next object, which is valid until the next call, or io.EOF.
-func (s *splitter) next() ([]byte, error) {
+// next returns the next object and the line on which it starts, or io.EOF.
+func (s *splitter) next() (object json.RawMessage, line int, err error) {
+	s.lines.budget = maxOrderBytes
+	err = s.passBrackets()
+	if err == nil {
+		err = s.decoder.Decode(&object)
+	}
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF) && s.inArray:
+		err = errors.New("it is cut short")
+	case errors.As(err, new(*json.SyntaxError)):
+		err = fmt.Errorf("%w; %w", err, errNotOrders)
+	case err != nil:
+	case object[0] != '{':
+		err = errNotOrders
+	case s.isBroken(object):
+		err = errBadText
+	}
+	return object, s.lines.number - bytes.Count(object, []byte("\n")), err
+}
+
+// passBrackets steps into and out of arrays, up to the next value.
+func (s *splitter) passBrackets() error {
 	for {
-		s.startLine = s.line
-		char, _, err := s.in.ReadRune()
-		switch {
-		case errors.Is(err, io.EOF) && s.inArray:
-			return nil, errors.New("the array of orders is cut short")
-		case err != nil:
-			return nil, err
-		case char == '{':
-			return s.restOfObject()
-		case char == '\n':
-			s.line++
-		case char == '[' && !s.inArray, char == ']' && s.inArray:
-			s.inArray = !s.inArray
-		case char == ',' && s.inArray, unicode.IsSpace(char):
-		case char == byteOrderMark: // files that were joined with cat can have one on any line
-		default:
-			_ = s.in.UnreadRune() // cannot fail after ReadRune
-			if err := s.skipTableFrame(); err != nil {
-				return nil, err
-			}
+		s.decoder.More() // skips white space
+		var next [1]byte
+		_, _ = s.decoder.Buffered().Read(next[:]) // at the end of the text, Decode says so
+		if (next[0] != '[' || s.inArray) && next[0] != ']' {
+			return nil
 		}
-	}
-}
-
-var errCutShort = errors.New("the order is cut short")
-
-func (s *splitter) restOfObject() ([]byte, error) {
-	s.object = append(s.object[:0], '{')
-	var inString, escaped bool
-	for depth := 1; depth > 0; {
-		b, err := s.in.ReadByte()
-		switch {
-		case errors.Is(err, io.EOF), b == '\n' && inString:
-			return nil, explainBroken(s.object, errCutShort)
-		case err != nil:
-			return nil, err
-		case len(s.object) == maxOrderBytes:
-			return nil, errors.New("the order is cut short, or is over 1 MiB long")
-		case escaped:
-			escaped = false
-		case b == '"':
-			inString = !inString
-		case inString:
-			escaped = b == '\\'
-		case b == '{':
-			depth++
-		case b == '}':
-			depth--
-		case b == '\n':
-			s.line++
-		}
-		s.object = append(s.object, b)
-	}
-	return s.object, nil
-}
-
-// tableFrame matches the rule under psql's heading, and its count of rows in any language.
-var tableFrame = regexp.MustCompile(`^(-+|\(\d+ [^()]+\))$`)
-
-// skipTableFrame reads the rest of a line that is no JSON, and fails unless it is part of what a
-// client prints around the rows of Query.
-func (s *splitter) skipTableFrame() error {
-	var line []byte
-	for more := true; more && len(line) < maxOrderBytes; {
-		part, isPrefix, err := s.in.ReadLine()
-		if err != nil && !errors.Is(err, io.EOF) {
+		if _, err := s.decoder.Token(); err != nil {
 			return err
 		}
-		line, more = append(line, part...), isPrefix
+		s.inArray = !s.inArray
 	}
-	s.line++
-	line = bytes.TrimSpace(line)
-	if string(line) == queryColumn || s.inTable && tableFrame.Match(line) {
-		s.inTable = true
-		return nil
+}
+
+// isBroken finds what a decoder replaces with U+FFFD, which would make up another user. Package json
+// would do that to bad UTF-8 and to half a pair, and the decoder of UTF-16 has done it already.
+func (s *splitter) isBroken(object []byte) bool {
+	for _, escape := range escapes.FindAllSubmatch(object, -1) {
+		if escape[1] != nil {
+			return true
+		}
 	}
-	return explainForeign(line)
+	return !utf8.Valid(object) || s.utf16 && bytes.ContainsRune(object, utf8.RuneError)
+}
+
+// A lineReader gives out no more than one line at a time, so that its number is that of the line
+// which a json.Decoder has reached. It leaves out the frame of a table.
+type lineReader struct {
+	in      *bufio.Reader
+	rest    []byte // of the present line
+	number  int
+	midLine bool // the line is longer than the buffer, and goes on
+	budget  int  // bytes that may still be given out for the present object
+}
+
+func (r *lineReader) Read(p []byte) (int, error) {
+	for len(r.rest) == 0 {
+		line, err := r.in.ReadSlice('\n')
+		if len(line) == 0 {
+			return 0, err
+		}
+		if !r.midLine {
+			r.number++
+		}
+		r.midLine = errors.Is(err, bufio.ErrBufferFull)
+		if !tableFrame.Match(line) {
+			r.rest = line
+		}
+	}
+	if r.budget <= 0 {
+		return 0, errors.New("the order is cut short, or is over 1 MiB long")
+	}
+	n := copy(p, r.rest)
+	r.rest, r.budget = r.rest[n:], r.budget-n
+	return n, nil
 }

@@ -1,4 +1,4 @@
-// Package redisurl reads a Redis URL, connects to it, and says why it could not.
+// Package redisurl reads a Redis URL, and connects to it.
 package redisurl
 
 import (
@@ -57,6 +57,9 @@ func Parse(text string) (Target, error) {
 		return Target{}, explainValue(err)
 	}
 
+	if options.TLSConfig != nil {
+		options.TLSConfig.ServerName = "" // each node is checked against its own name, not the first host's
+	}
 	options.DisableCache = true // miniredis and some managed services have no client tracking
 	options.Sentinel.Username = query.Get("sentinel_username")
 	options.Sentinel.Password = query.Get("sentinel_password")
@@ -110,6 +113,8 @@ func checkParameters(u *url.URL, query url.Values) error {
 	switch {
 	case query.Has("skip_verify") && u.Scheme != "rediss" && u.Scheme != "valkeys":
 		return errors.New("skip_verify needs a Redis URL that starts with rediss://")
+	case query.Has("protocol") && query.Get("protocol") != "2" && query.Get("protocol") != "3":
+		return errors.New("the protocol of the Redis URL must be 2 or 3")
 	case query.Has("db") && u.Scheme != "unix" && u.Path != "" && u.Path != "/"+query.Get("db"):
 		return errors.New("the Redis URL names one database after its / and another in db")
 	case slices.ContainsFunc(query["addr"], func(addr string) bool { return addr == "" || strings.ContainsAny(addr, ",/ ") }):

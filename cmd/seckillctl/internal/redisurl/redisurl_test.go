@@ -48,6 +48,7 @@ func TestBadURLIsNamedWithoutItsPassword(t *testing.T) {
 		"redis://cache?sentinel_password=%hunter2":   "%25",
 		"redis://cache?db=1;client_name=hunter2":     "not like",
 		"redis://cache?db=1&db=2":                    "two values of db",
+		"redis://cache?protocol=resp2":               "2 or 3",
 		"redis://cache/1?db=2":                       "another in db",
 		"redis://cache/hunter2":                      "invalid database number",
 		"redis://cache?dial_timeout=5":               "invalid dial timeout",
