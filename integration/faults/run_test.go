@@ -18,6 +18,7 @@ const longRunCalls, longRunFaults = 1_000_000, 100
 // TestFaults runs every campaign's faults in a seeded order: once, or with
 // -long until each campaign has done its share of the calls and faults.
 func TestFaults(t *testing.T) {
+	t.Parallel()
 	campaigns := slices.DeleteFunc(slices.Clone(campaigns), func(c campaign) bool { return len(c.faults()) == 0 })
 	pace, share := gentle, tally{}
 	if *long {
