@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
@@ -65,8 +66,8 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	metrics.registry.MustRegister(queueCollector{seller})
-	first := &shop{seller: seller, payments: db.payments, webhookSecret: cfg.webhookSecret, metrics: metrics}
+	metrics.registry.MustRegister(queueCollector(seller.QueueStats))
+	first := &shop{seller: seller, payments: db.payments, webhookSecret: cfg.webhookSecret, metrics: metrics, busyUsers: new(sync.Map)}
 	line := new(*first)
 
 	mux := routes(first, line)
