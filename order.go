@@ -48,6 +48,13 @@ type Order struct {
 
 	// SaleStock is the sale's total at UpdatedAt: a sink's bound against overselling.
 	SaleStock int64 `json:"sale_stock"`
+
+	// PaymentID is the provider's ID of the order's payment: text of up to 255 bytes.
+	PaymentID string `json:"payment_id,omitzero"`
+	// WrittenOff says that the order's units left the stock, and did not go back on sale.
+	WrittenOff bool `json:"written_off,omitzero"`
+	// Imported says that other code sold the order.
+	Imported bool `json:"imported,omitzero"`
 }
 
 // Supersedes reports whether a sink that has saved should replace it with o: whether o's State comes

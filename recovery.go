@@ -21,6 +21,22 @@ type OrderSource interface {
 	Orders(ctx context.Context, saleID string) iter.Seq2[Order, error]
 }
 
+// SaleStore is an [OrderSource] that also keeps the sales' settings.
+type SaleStore interface {
+	OrderSource
+	// SaveSales stores each sale, unless the stored one has a lower Created, or the same and no lower Version.
+	SaveSales(ctx context.Context, sales []SavedSale) error
+	// Sales walks over the sales that were saved under a key prefix.
+	Sales(ctx context.Context, keyPrefix string) iter.Seq2[SavedSale, error]
+}
+
+// SavedSale is a sale's settings, as a [SaleStore] keeps them.
+type SavedSale struct {
+	KeyPrefix, ID    string
+	Created, Version int64
+	Settings         string
+}
+
 // WithRecovery puts sales right when Redis forgets writes, as after a failover, a restart from a snapshot,
 // a wipe or an eviction. Give it to every instance. Without it, a loss is only reported: see [Loss].
 //
