@@ -1,35 +1,93 @@
 package sqlsink
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/seckill/seckill"
 )
 
-// newChanges plays the batch over the saved orders, and returns what is new.
-func newChanges(saved, batch []seckill.Order) ([]Change, error) {
-	latest := make(map[seckill.OrderID]*seckill.Order, len(batch))
-	for i := range saved {
-		latest[saved[i].ID] = &saved[i]
+// A step is a change, and what it does to the stock guard's count.
+type step struct {
+	Change
+	held int64
+}
+
+// A plan is what a batch does to the saved orders.
+type plan struct {
+	steps          []step
+	added, updated []seckill.Order // the last state of each order that has no row yet, and that has one
+	newQuotas      []seckill.Order // those whose quotas have no rows yet
+}
+
+// newPlan plays the batch over the saved orders.
+func newPlan(saved, batch []seckill.Order) (plan, error) {
+	type entry struct {
+		saved  *seckill.Order // nil if there is no row
+		latest seckill.Order
 	}
-	changes := make([]Change, 0, len(batch))
-	for i, o := range batch {
-		change := Change{Order: o, Taken: unitsHeld(o)}
-		if known := latest[o.ID]; known != nil {
-			if known.SaleID != o.SaleID || known.UserID != o.UserID {
-				return nil, seckill.Permanent(fmt.Errorf("order ID %d of sale %q and user %q already belongs to sale %q and user %q",
-					o.ID, o.SaleID, o.UserID, known.SaleID, known.UserID))
-			}
-			if !o.Supersedes(*known) {
-				continue
-			}
-			change.Previous = known.State
-			change.Taken -= unitsHeld(*known)
+	entries := make([]entry, 0, len(batch))
+	index := make(map[seckill.OrderID]int, len(batch))
+	for i, o := range saved {
+		index[o.ID], entries = i, append(entries, entry{&saved[i], o})
+	}
+
+	p := plan{steps: make([]step, 0, len(batch))}
+	for _, o := range batch {
+		i, seen := index[o.ID]
+		if !seen {
+			index[o.ID], entries = len(entries), append(entries, entry{latest: o})
+			p.steps = append(p.steps, newStep(seckill.Order{}, o))
+			continue
 		}
-		latest[o.ID] = &batch[i]
-		changes = append(changes, change)
+		known := &entries[i].latest
+		switch {
+		case known.SaleID != o.SaleID || known.UserID != o.UserID:
+			return plan{}, seckill.Permanent(fmt.Errorf("order ID %d of sale %q and user %q already belongs to sale %q and user %q",
+				o.ID, o.SaleID, o.UserID, known.SaleID, known.UserID))
+		case o.Supersedes(*known):
+			p.steps = append(p.steps, newStep(*known, o))
+			*known = filledIn(o, *known)
+		default:
+			*known = filledIn(*known, o)
+		}
 	}
-	return changes, nil
+
+	for _, e := range entries {
+		switch {
+		case e.saved == nil:
+			p.added = append(p.added, e.latest)
+		case e.latest != *e.saved:
+			p.updated = append(p.updated, e.latest)
+		}
+		if hasQuotas(e.latest) && (e.saved == nil || !hasQuotas(*e.saved)) {
+			p.newQuotas = append(p.newQuotas, e.latest)
+		}
+	}
+	return p, nil
+}
+
+// filledIn returns o with what it lacks and another copy of it has. An order that was restored from an
+// incomplete file is mended so.
+func filledIn(o, other seckill.Order) seckill.Order {
+	o.IdempotencyKey = cmp.Or(o.IdempotencyKey, other.IdempotencyKey)
+	o.Metadata = cmp.Or(o.Metadata, other.Metadata)
+	o.Quotas = cmp.Or(o.Quotas, other.Quotas)
+	o.Imported = o.Imported || other.Imported
+	if o.State == other.State { // these two belong to a state
+		o.PaymentID = cmp.Or(o.PaymentID, other.PaymentID)
+		o.WrittenOff = o.WrittenOff || other.WrittenOff
+	}
+	return o
+}
+
+// newStep takes the zero order for known if o is new.
+func newStep(known, o seckill.Order) step {
+	taken := unitsGone(o) - unitsGone(known)
+	if known.State == "" && o.Imported {
+		taken -= int64(o.Quantity) // the code that sold it has taken them
+	}
+	return step{Change{Order: o, Previous: known.State, Taken: taken}, unitsHeld(o) - unitsHeld(known)}
 }
 
 func unitsHeld(o seckill.Order) int64 {
@@ -39,46 +97,18 @@ func unitsHeld(o seckill.Order) int64 {
 	return 0
 }
 
-// takeUnits is the stock guard. It returns the sales whose held units the
-// changes move. Only the sum counts, as nobody sees the steps of a transaction.
-func takeUnits(sales []sale, changes []Change) ([]sale, error) {
-	taken := make(map[string]int64, len(sales))
-	for _, c := range changes {
-		taken[c.Order.SaleID] += c.Taken
+// unitsGone are those that an order keeps from being sold.
+func unitsGone(o seckill.Order) int64 {
+	if o.WrittenOff {
+		return int64(o.Quantity)
 	}
-	var moved []sale
-	for _, s := range sales {
-		units := taken[s.id]
-		s.held += units
-		if units > 0 && s.held > s.stock {
-			return nil, fmt.Errorf("%w: sale %q would be oversold, holding %d units of %d", seckill.ErrOutOfStock, s.id, s.held, s.stock)
-		}
-		if units != 0 {
-			moved = append(moved, s)
-		}
-	}
-	return moved, nil
+	return unitsHeld(o)
 }
 
-// finalStates returns the last state of each changed order: first those that
-// have no row yet, then those that have one.
-func finalStates(changes []Change) (added, updated []seckill.Order) {
-	last := make(map[seckill.OrderID]int, len(changes))
-	for i, c := range changes {
-		last[c.Order.ID] = i
+func (p plan) changes() []Change {
+	changes := make([]Change, len(p.steps))
+	for i, s := range p.steps {
+		changes[i] = s.Change
 	}
-	added = make([]seckill.Order, 0, len(last))
-	for _, c := range changes {
-		i, first := last[c.Order.ID]
-		if !first {
-			continue
-		}
-		delete(last, c.Order.ID)
-		if c.Previous == "" {
-			added = append(added, changes[i].Order)
-		} else {
-			updated = append(updated, changes[i].Order)
-		}
-	}
-	return added, updated
+	return changes
 }

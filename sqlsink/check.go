@@ -9,6 +9,8 @@ import (
 	"github.com/seckill/seckill/internal/limits"
 )
 
+const maxSettingsBytes = 1 << 20
+
 // checkOrder admits what the columns hold. A database that is not strict would
 // cut longer text short without a word.
 func checkOrder(o seckill.Order) error {
@@ -23,10 +25,22 @@ func checkOrder(o seckill.Order) error {
 		limits.UserID(o.UserID),
 		limits.Text("idempotency key", o.IdempotencyKey, limits.MaxKeyBytes),
 		limits.Text("metadata", o.Metadata, limits.MaxMetadataBytes),
+		limits.Text("payment ID", o.PaymentID, limits.MaxKeyBytes),
 		limits.Units("quantity", int64(o.Quantity), 1),
 		limits.Units("sale stock", o.SaleStock, 0),
 		checkQuotas(o),
 	)
+}
+
+func checkSale(s seckill.SavedSale) error {
+	return cmp.Or(limits.SaleID(s.ID), checkKeyPrefix(s.KeyPrefix), limits.Text("settings", s.Settings, maxSettingsBytes))
+}
+
+func checkKeyPrefix(keyPrefix string) error {
+	if keyPrefix == "" {
+		return errs.Invalidf("the key prefix is empty")
+	}
+	return limits.Text("the key prefix", keyPrefix, limits.MaxKeyBytes)
 }
 
 func checkQuotas(o seckill.Order) error {

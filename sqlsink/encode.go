@@ -3,6 +3,7 @@ package sqlsink
 import (
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,7 +13,7 @@ type row = []any
 
 type column struct {
 	name string
-	kind string // "bigint" or "text"
+	kind string // "bigint", "boolean" or "text"
 }
 
 // An encoder puts many values into one statement, in the way that suits a
@@ -22,6 +23,8 @@ type encoder interface {
 	source(columns []column, rows []row) (string, []any)
 	// oneOf is the condition that c has one of the values.
 	oneOf(c column, values []any) (string, []any)
+	// bind puts the values in the place of a format's verbs.
+	bind(format string, values []any) (string, []any)
 }
 
 // placeholders sends one parameter for each value.
@@ -37,6 +40,10 @@ func (placeholders) source(columns []column, rows []row) (string, []any) {
 
 func (placeholders) oneOf(c column, values []any) (string, []any) {
 	return c.name + " IN (" + repeat("?", len(values)) + ")", values
+}
+
+func (placeholders) bind(format string, values []any) (string, []any) {
+	return fmt.Sprintf(format, slices.Repeat([]any{"?"}, len(values))...), values
 }
 
 func repeat(item string, n int) string { return item + strings.Repeat(","+item, n-1) }
@@ -59,6 +66,14 @@ func (literals) source(_ []column, rows []row) (string, []any) {
 
 func (literals) oneOf(c column, values []any) (string, []any) {
 	return c.name + " IN (" + string(appendList(nil, values, appendHex)) + ")", nil
+}
+
+func (literals) bind(format string, values []any) (string, []any) {
+	texts := make([]any, len(values))
+	for i := range values {
+		texts[i] = appendList(nil, values[i:i+1], appendHex)
+	}
+	return fmt.Sprintf(format, texts...), nil
 }
 
 func appendHex(text []byte, s string) []byte {
@@ -85,6 +100,14 @@ func (arrays) source(columns []column, rows []row) (string, []any) {
 
 func (arrays) oneOf(c column, values []any) (string, []any) {
 	return c.name + " = ANY($1::" + c.kind + "[])", []any{array(values)}
+}
+
+func (arrays) bind(format string, values []any) (string, []any) {
+	params := make([]any, len(values))
+	for i := range params {
+		params[i] = "$" + strconv.Itoa(i+1)
+	}
+	return fmt.Sprintf(format, params...), values
 }
 
 // array returns the text form of an array, which every driver can send.

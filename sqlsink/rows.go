@@ -7,18 +7,7 @@ import (
 	"github.com/seckill/seckill"
 )
 
-// table is one of the sink's tables. Its first column is its key, or the start of that.
-type table[T any] struct {
-	name    string // without the prefix
-	columns []column
-	row     func(T) row
-	scan    func(*sql.Rows) (T, error)
-}
-
-var (
-	ordersTable = table[seckill.Order]{"orders", orderColumns, orderRow, scanOrder}
-	salesTable  = table[sale]{"sales", saleColumns, saleRow, scanSale}
-)
+var ordersTable = table[seckill.Order]{name: "orders", columns: orderColumns, row: orderRow, scan: scanOrder}
 
 var orderColumns = []column{
 	{"id", "bigint"},
@@ -32,6 +21,9 @@ var orderColumns = []column{
 	{"idempotency_key", "text"},
 	{"metadata", "text"},
 	{"sale_stock", "bigint"},
+	{"payment_id", "text"},
+	{"written_off", "boolean"},
+	{"imported", "boolean"},
 }
 
 func orderRow(o seckill.Order) row {
@@ -40,7 +32,16 @@ func orderRow(o seckill.Order) row {
 		expires = o.ExpiresAt.UnixMilli()
 	}
 	return row{int64(o.ID), o.SaleID, o.UserID, int64(o.Quantity), string(o.State),
-		o.CreatedAt.UnixMilli(), o.UpdatedAt.UnixMilli(), expires, o.IdempotencyKey, o.Metadata, o.SaleStock}
+		o.CreatedAt.UnixMilli(), o.UpdatedAt.UnixMilli(), expires, o.IdempotencyKey, o.Metadata, o.SaleStock,
+		o.PaymentID, bit(o.WrittenOff), bit(o.Imported)}
+}
+
+// bit is a boolean as every database takes it.
+func bit(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 func scanOrder(rows *sql.Rows) (seckill.Order, error) {
@@ -50,26 +51,10 @@ func scanOrder(rows *sql.Rows) (seckill.Order, error) {
 		expires          sql.NullInt64
 	)
 	err := rows.Scan((*int64)(&o.ID), &o.SaleID, &o.UserID, &o.Quantity, (*string)(&o.State),
-		&created, &updated, &expires, &o.IdempotencyKey, &o.Metadata, &o.SaleStock)
+		&created, &updated, &expires, &o.IdempotencyKey, &o.Metadata, &o.SaleStock, &o.PaymentID, &o.WrittenOff, &o.Imported)
 	o.CreatedAt, o.UpdatedAt = time.UnixMilli(created).UTC(), time.UnixMilli(updated).UTC()
 	if expires.Valid {
 		o.ExpiresAt = time.UnixMilli(expires.Int64).UTC()
 	}
 	return o, err
-}
-
-// sale is the stock guard's record. Its row is also the lock on the sale's orders.
-type sale struct {
-	id    string
-	stock int64 // the highest SaleStock seen
-	held  int64 // units in pending and confirmed orders
-}
-
-var saleColumns = []column{{"id", "text"}, {"stock", "bigint"}, {"held", "bigint"}}
-
-func saleRow(s sale) row { return row{s.id, s.stock, s.held} }
-
-func scanSale(rows *sql.Rows) (s sale, err error) {
-	err = rows.Scan(&s.id, &s.stock, &s.held)
-	return s, err
 }

@@ -5,8 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"time"
 
 	"github.com/seckill/seckill"
 )
@@ -14,16 +14,17 @@ import (
 // SaveOrders saves a batch in one transaction: all of it or, with an error,
 // none, unless the error hid the answer to the commit. It stores orders that it
 // has not seen and states that supersede the saved ones, and passes over the
-// rest. Deadlocks and busy databases are retried for up to 10 seconds.
+// rest, apart from filling in fields that a saved order lacks. Deadlocks and busy
+// databases are retried for up to 10 seconds.
 //
-// A batch that would leave a sale holding more units than the highest SaleStock
-// seen for it gets [seckill.ErrOutOfStock], as a plain error, since a
-// cancellation may yet make room. An order that is malformed, or whose ID is
-// saved with another sale or user, gets a [seckill.Permanent] error. A database
-// that is full, read-only or out of reach gives a [seckill.Outage].
+// A batch that would leave a sale holding more units than its latest SaleStock
+// gets [seckill.ErrOutOfStock], as a plain error, since a cancellation may yet
+// make room. Imported orders count, but are never refused. Quotas are not guarded.
 //
-// An order's quotas are stored, but not guarded. Until [Sink.Migrate] has made
-// their table, such an order gets a plain error that says so.
+// An order that is malformed, or whose ID is saved with another sale or user,
+// gets a [seckill.Permanent] error. A row that stays locked for 2 seconds gives
+// a plain error. A database that is full, read-only, out of reach or not yet
+// migrated gives a [seckill.Outage], as does a table that is locked or denied.
 func (s *Sink) SaveOrders(ctx context.Context, orders []seckill.Order) error {
 	if len(orders) == 0 {
 		return nil
@@ -33,9 +34,17 @@ func (s *Sink) SaveOrders(ctx context.Context, orders []seckill.Order) error {
 			return seckill.Permanent(fmt.Errorf("sqlsink: order %d: %w", o.ID, err))
 		}
 	}
-	err := s.transact(ctx, s.dialect.beforeSave, func(tx *sql.Tx) error { return s.save(ctx, tx, orders, quickLook) })
+	saleIDs := sortedIDs(orders, func(o seckill.Order) string { return o.SaleID })
+	saveWith := func(findSaved look) error {
+		return s.write(ctx, saleIDs, func(tx *sql.Tx, c config) error { return save(ctx, tx, c, saleIDs, orders, findSaved) })
+	}
+	err := saveWith(quickLook)
 	if errors.As(err, new(unseenError)) && s.dialect.troubleIn(err) == unknownTrouble {
-		err = s.transact(ctx, s.dialect.beforeSave, func(tx *sql.Tx) error { return s.save(ctx, tx, orders, thoroughLook) })
+		err = saveWith(thoroughLook)
+	}
+	// A smaller batch may beat the server's time limit, but one order is not what makes it slow.
+	if len(orders) == 1 && s.dialect.troubleIn(err) == tooSlow && !fromCallback(err) {
+		err = seckill.Outage(err)
 	}
 	if err != nil {
 		return fmt.Errorf("sqlsink: save orders: %w", err)
@@ -43,24 +52,26 @@ func (s *Sink) SaveOrders(ctx context.Context, orders []seckill.Order) error {
 	return nil
 }
 
-func (s *Sink) save(ctx context.Context, tx *sql.Tx, orders []seckill.Order, findSaved look) (err error) {
-	c := s.config
-	if c.dialect, err = s.serverDialect(ctx, tx); err != nil {
-		return err
-	}
-	sales, err := lockSales(ctx, tx, c, orders)
+func save(ctx context.Context, tx *sql.Tx, c config, saleIDs []string, orders []seckill.Order, findSaved look) error {
+	sales, err := salesTable.findCurrent(ctx, tx, c, keysOf(saleIDs))
 	if err != nil {
 		return err
+	}
+	if len(sales) != len(saleIDs) {
+		return seckill.Outage(errors.New(c.prefixed("seckill_sales does not give back the rows that were just written to it")))
 	}
 	saved, err := findSaved(ctx, tx, c, orders)
+	if err == nil && slices.ContainsFunc(orders, hasQuotas) {
+		err = addQuotas(ctx, tx, c, saved)
+	}
 	if err != nil {
 		return err
 	}
-	changes, err := newChanges(saved, orders)
-	if err != nil || len(changes) == 0 {
+	p, err := newPlan(saved, orders)
+	if err != nil {
 		return err
 	}
-	moved, err := takeUnits(sales, changes)
+	moved, err := takeUnits(sales, p.steps, time.Now())
 	if err != nil && c.dialect.lockingRead != "" {
 		return unseenError{err}
 	}
@@ -68,23 +79,25 @@ func (s *Sink) save(ctx context.Context, tx *sql.Tx, orders []seckill.Order, fin
 		return err
 	}
 
-	added, updated := finalStates(changes)
-	if err := ordersTable.insert(ctx, tx, c, added); err != nil {
+	if err := ordersTable.insert(ctx, tx, c, p.added); err != nil {
 		return unseenError{err}
 	}
-	if err := s.saveQuotas(ctx, tx, c, added); err != nil {
+	if err := saveQuotas(ctx, tx, c, p.newQuotas); err != nil {
 		return err
 	}
-	if err := ordersTable.replace(ctx, tx, c, updated); err != nil {
+	if err := ordersTable.replace(ctx, tx, c, p.updated); err != nil {
 		return err
 	}
 	if err := salesTable.replace(ctx, tx, c, moved); err != nil {
 		return err
 	}
-	if c.onChange == nil {
+	if c.onChange == nil || len(p.steps) == 0 {
 		return nil
 	}
-	return c.onChange(ctx, tx, changes)
+	if err := c.onChange(ctx, tx, p.changes()); err != nil {
+		return callbackError{err}
+	}
+	return nil
 }
 
 // A look returns the saved states of a batch's orders, once their sales are locked.
@@ -118,26 +131,12 @@ func idsOf(orders []seckill.Order) []any {
 	return ids
 }
 
-// lockSales creates or raises the batch's sales, and returns them locked.
-//
-// Writing first also means that SQLite never has to upgrade a read lock, and
-// that a redelivery fails on a read-only database as any other batch does.
-func lockSales(ctx context.Context, tx *sql.Tx, c config, orders []seckill.Order) ([]sale, error) {
-	stocks := make(map[string]int64)
-	for _, o := range orders {
-		stocks[o.SaleID] = max(stocks[o.SaleID], o.SaleStock)
+// sortedIDs returns each of the items' sales once.
+func sortedIDs[T any](items []T, saleID func(T) string) []string {
+	ids := make([]string, len(items))
+	for i, item := range items {
+		ids[i] = saleID(item)
 	}
-	var (
-		sales []sale
-		ids   []any
-	)
-	for _, id := range slices.Sorted(maps.Keys(stocks)) { // one order for all writers, against deadlocks
-		sales = append(sales, sale{id: id, stock: stocks[id]})
-		ids = append(ids, id)
-	}
-	raise := fmt.Sprintf("stock = %s(%ssales.stock, %s)", c.dialect.greatest, c.prefix, fmt.Sprintf(c.dialect.proposed, "stock"))
-	if err := salesTable.insert(ctx, tx, c, sales, raise); err != nil {
-		return nil, err
-	}
-	return salesTable.findCurrent(ctx, tx, c, ids)
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

@@ -1,4 +1,4 @@
-// Package sqlsink saves orders in MySQL, MariaDB, PostgreSQL or SQLite.
+// Package sqlsink saves orders and sales in MySQL, MariaDB, PostgreSQL or SQLite.
 //
 // It works on database/sql and imports no driver: the host opens the database,
 // calls [New] and [Sink.Migrate], and passes the sink to [seckill.WithOrderSink].
@@ -8,6 +8,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -21,24 +22,28 @@ const defaultPrefix = "seckill_"
 // room within PostgreSQL's 63 bytes for a name.
 var validPrefix = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 
-// Sink is a [seckill.OrderSink] on a SQL database. It is safe for concurrent
-// use, and any number of processes may share its tables.
+// Sink is a [seckill.OrderSink] and a [seckill.SaleStore] on a SQL database. It is
+// safe for concurrent use, and any number of processes may share its tables.
 type Sink struct {
 	config
-	db *sql.DB
-	// turn is nil unless the database has one lock for everything. Waiting here
-	// is then cheaper and fairer than failing on that lock and trying again.
-	turn   chan struct{}
-	spoken atomic.Pointer[dialect] // see serverDialect
-
-	quotasTableSeen atomic.Bool
+	db      *sql.DB
+	share   *share
+	blocked blockedSales
+	spoken  atomic.Pointer[dialect] // see serverDialect
+	checked atomic.Bool             // see ready
 }
 
-var _ seckill.OrderSink = (*Sink)(nil)
+var (
+	_ seckill.OrderSink = (*Sink)(nil)
+	_ seckill.SaleStore = (*Sink)(nil)
+)
 
 // New returns a sink on db, which it borrows and never closes. It does not
 // touch the database: call [Sink.Migrate] to create the tables. A bad argument
 // is [seckill.ErrInvalid].
+//
+// If db has a limit on its connections, the sink uses at most a third of them,
+// and at least one.
 func New(db *sql.DB, dialect Dialect, opts ...Option) (*Sink, error) {
 	if db == nil {
 		return nil, invalid("db is nil")
@@ -48,10 +53,19 @@ func New(db *sql.DB, dialect Dialect, opts ...Option) (*Sink, error) {
 		return nil, err
 	}
 	s := &Sink{config: c, db: db}
-	if dialect == SQLite {
-		s.turn = make(chan struct{}, 1)
-	}
+	s.share = newShare(s.maxConnections)
 	return s, nil
+}
+
+// maxConnections leaves the host most of its pool, however long the sink's statements wait.
+func (s *Sink) maxConnections() int {
+	if s.dialect.oneLock { // taking turns is cheaper and fairer than failing on that lock and trying again
+		return 1
+	}
+	if pool := s.db.Stats().MaxOpenConnections; pool > 0 {
+		return max(pool/3, 1)
+	}
+	return math.MaxInt
 }
 
 // Option configures a [Sink].
@@ -83,8 +97,10 @@ type Change struct {
 	// Previous is the state that Order replaces, or "" if the order is new. A
 	// new order may be in any state. Both are Pending for an order that was extended.
 	Previous seckill.State
-	// Taken is how many units the change takes from the sale's stock. It is
-	// negative when units come back, and 0 for a payment in time.
+	// Taken is how far the host's own count of unsold units should fall. It is
+	// negative when units go back on sale. It is 0 for a payment in time, for a
+	// write-off, and when an imported order first arrives. If an order's earlier
+	// states never arrived, it includes what they would have taken.
 	Taken int64
 }
 

@@ -61,6 +61,25 @@ func TestBadArguments(t *testing.T) {
 	for _, err = range newSink(t).Orders(t.Context(), "\xff") {
 	}
 	wantInvalid(t, err, "sale ID")
+	for _, err = range newSink(t).Sales(t.Context(), "") {
+	}
+	wantInvalid(t, err, "key prefix")
+}
+
+func TestMalformedSaleIsInvalid(t *testing.T) {
+	for field, sales := range map[string][]seckill.SavedSale{
+		"sale ID":    {{KeyPrefix: "shop"}, {KeyPrefix: "shop", ID: strings.Repeat("s", 129)}},
+		"key prefix": {{ID: "tea"}, {ID: "tea", KeyPrefix: strings.Repeat("k", 256)}},
+		"settings": {
+			{KeyPrefix: "shop", ID: "tea", Settings: "a\x00b"},
+			{KeyPrefix: "shop", ID: "tea", Settings: "\xff"},
+			{KeyPrefix: "shop", ID: "tea", Settings: strings.Repeat("s", 1<<20+1)},
+		},
+	} {
+		for _, sale := range sales {
+			wantInvalid(t, newSink(t).SaveSales(t.Context(), []seckill.SavedSale{sale}), field)
+		}
+	}
 }
 
 func TestMalformedOrderIsInvalid(t *testing.T) {
@@ -77,6 +96,7 @@ func TestMalformedOrderIsInvalid(t *testing.T) {
 		{"user ID", func(o *seckill.Order) { o.UserID = "\xff" }},
 		{"key", func(o *seckill.Order) { o.IdempotencyKey = strings.Repeat("k", 256) }},
 		{"metadata", func(o *seckill.Order) { o.Metadata = strings.Repeat("m", 1025) }},
+		{"payment ID", func(o *seckill.Order) { o.PaymentID = strings.Repeat("p", 256) }},
 		{"Quota.Name", func(o *seckill.Order) { o.Quotas = seckill.NewQuotas(seckill.Quota{Name: strings.Repeat("q", 129)}) }},
 		{"quantity", func(o *seckill.Order) { o.Quantity = 0 }},
 		{"stock", func(o *seckill.Order) { o.SaleStock = -1 }},

@@ -65,47 +65,62 @@ func loadRedis(ctx context.Context, client rueidis.Client, dump string) {
 	}
 }
 
-// dumpSQL returns the schema and the rows. The sample's text has no backslash
-// or line break, so one way of quoting serves every dialect.
+// dumpSQL returns the schema and the rows.
 func dumpSQL(db *sql.DB, dialect sqlsink.Dialect) string {
-	return must(sqlsink.DDL(dialect)) + dumpTable(db, "seckill_sales") + dumpTable(db, "seckill_orders") + dumpTable(db, "seckill_order_quotas")
+	dump := must(sqlsink.DDL(dialect))
+	for _, table := range []string{"seckill_sales", "seckill_orders", "seckill_order_quotas"} {
+		dump += dumpTable(db, dialect, table)
+	}
+	return dump
 }
 
-func dumpTable(db *sql.DB, table string) string {
+func dumpTable(db *sql.DB, dialect sqlsink.Dialect, table string) string {
 	rows := must(db.Query("SELECT * FROM " + table + " ORDER BY 1, 2"))
 	defer rows.Close()
 	columns := must(rows.Columns())
 	var tuples []string
 	for rows.Next() {
-		literals := make([]string, len(columns))
-		targets := make([]any, len(columns))
+		values, targets := make([]any, len(columns)), make([]any, len(columns))
 		for i := range targets {
-			targets[i] = (*literal)(&literals[i])
+			targets[i] = &values[i]
 		}
 		check(rows.Scan(targets...))
+		var literals []string
+		for _, value := range values {
+			literals = append(literals, literal(dialect, value))
+		}
 		tuples = append(tuples, "    ("+strings.Join(literals, ", ")+")")
 	}
 	check(rows.Err())
 	return fmt.Sprintf("\nINSERT INTO %s (%s) VALUES\n%s;\n", table, strings.Join(columns, ", "), strings.Join(tuples, ",\n"))
 }
 
-// literal scans a value as SQL.
-type literal string
-
-func (l *literal) Scan(value any) error {
-	switch value := value.(type) {
-	case nil:
-		*l = "NULL"
-	case int64:
-		*l = literal(strconv.FormatInt(value, 10))
-	default:
-		*l = literal("'" + strings.ReplaceAll(fmt.Sprintf("%s", value), "'", "''") + "'")
-	}
-	return nil
+// fromHex spells text whose backslash or line break a server or loadSQL could misread.
+var fromHex = map[sqlsink.Dialect]string{
+	sqlsink.MySQL:    "x'%x'",
+	sqlsink.Postgres: "convert_from(decode('%x', 'hex'), 'UTF8')",
+	sqlsink.SQLite:   "CAST(x'%x' AS TEXT)",
 }
 
-func loadSQL(db *sql.DB, dump string) {
+func literal(dialect sqlsink.Dialect, value any) string {
+	switch value.(type) {
+	case nil:
+		return "NULL"
+	case int64, bool:
+		return fmt.Sprint(value)
+	}
+	text := fmt.Sprintf("%s", value)
+	if strings.ContainsAny(text, "\\\r\n") {
+		return fmt.Sprintf(fromHex[dialect], text)
+	}
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+}
+
+// loadSQL uses one session, as sqlsink's DDL requires.
+func loadSQL(ctx context.Context, db *sql.DB, dump string) {
+	conn := must(db.Conn(ctx))
+	defer conn.Close()
 	for statement := range strings.SplitSeq(strings.TrimSuffix(dump, ";\n"), ";\n") {
-		must(db.Exec(statement))
+		must(conn.ExecContext(ctx, statement))
 	}
 }

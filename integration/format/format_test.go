@@ -27,6 +27,7 @@ func TestSampleOpensAndCarriesOn(t *testing.T) {
 	for _, engine := range database.Engines {
 		t.Run(string(engine), func(t *testing.T) {
 			server := startServer(t, engine)
+			t.Run("dump", func(t *testing.T) { checkSQLDump(t, server) })
 			for _, sample := range samples {
 				t.Run("format "+string(sample)+" on redis", func(t *testing.T) {
 					redis := must(redisd.Start(redisd.Config{}))
@@ -49,7 +50,7 @@ func openSample(t *testing.T, sample sample, redisAddr string, engine database.E
 	client := connect(t, redisAddr)
 	loadRedis(ctx, client, sample.read(redisFile))
 	db, dialect := newDatabase(t, server)
-	loadSQL(db, sample.read(sqlFile(engine)))
+	loadSQL(ctx, db, sample.read(sqlFile(engine)))
 	sink := must(sqlsink.New(db, dialect))
 	check(sink.Migrate(ctx))
 	equal(t, "saved orders", ordersOf(ctx, want.Sales, sink.Orders), want.Saved)

@@ -31,6 +31,44 @@ func TestCallbackGetsOnlyNewChanges(t *testing.T) {
 	})
 }
 
+func TestTakenMovesTheHostsStockColumn(t *testing.T) {
+	type life = []seckill.Order
+	plain := func(state seckill.State) seckill.Order {
+		o := order(0, state, 100)
+		o.Quantity = 2
+		return o
+	}
+	lives := []struct {
+		name  string
+		life  life
+		taken []int64
+	}{
+		{"refunded and written off", life{plain(seckill.Confirmed), writtenOff(plain(seckill.Refunded))}, []int64{2, 0}},
+		{"cancelled and written off", life{plain(seckill.Pending), writtenOff(plain(seckill.Cancelled))}, []int64{2, 0}},
+		{"written off, with its purchase unseen", life{writtenOff(plain(seckill.Refunded))}, []int64{2}},
+		{"imported and paid", life{imported(plain(seckill.Pending)), imported(plain(seckill.Confirmed))}, []int64{0, 0}},
+		{"imported and refunded", life{imported(plain(seckill.Confirmed)), imported(plain(seckill.Refunded))}, []int64{0, -2}},
+		{"expired, with its import unseen", life{imported(plain(seckill.Expired)), imported(plain(seckill.Confirmed))}, []int64{-2, 2}},
+		{"written off, with its import unseen", life{imported(writtenOff(plain(seckill.Refunded)))}, []int64{0}},
+	}
+	onEach(t, func(t store) {
+		var taken []int64
+		sink := t.sink(sqlsink.WithOnChange(func(_ context.Context, _ *sql.Tx, changes []sqlsink.Change) error {
+			taken = append(taken, changes[0].Taken)
+			return nil
+		}))
+		for n, test := range lives {
+			taken = nil
+			for _, o := range test.life {
+				o.ID += seckill.OrderID(n)
+				t.save(sink, o)
+			}
+			t.equal(test.name, taken, test.taken)
+		}
+		t.equal("the guard's count", t.number("SELECT held FROM seckill_sales"), t.number(countHeld))
+	})
+}
+
 func TestCallbackSharesTheBatchsTransaction(t *testing.T) {
 	onEach(t, func(t store) {
 		t.journal()

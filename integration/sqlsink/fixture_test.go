@@ -1,17 +1,23 @@
 // Package sqlsink_test tests sqlsink on MySQL, MariaDB, PostgreSQL and SQLite,
-// with each driver at its default settings.
+// with each driver at its default settings unless a test is about others.
 package sqlsink_test
 
 import (
 	"context"
 	"database/sql"
 	"errors"
+	"flag"
 	"fmt"
+	"iter"
 	"log"
 	"reflect"
+	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	_ "github.com/lib/pq"                    // registers "postgres"
+	_ "github.com/ncruces/go-sqlite3/driver" // registers "sqlite3"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/database"
@@ -22,6 +28,7 @@ const patience = time.Minute
 
 var (
 	allEngines = append([]database.Engine{database.MySQL}, database.Engines...)
+	withServer = []database.Engine{database.MySQL, database.MariaDB, database.Postgres}
 	servers    = map[database.Engine]*database.Server{}
 )
 
@@ -37,6 +44,10 @@ var serverFlags = map[database.Engine][]string{
 
 func TestMain(m *testing.M) {
 	time.Local = time.FixedZone("east", 8*60*60)
+	// The slowest tests only wait, so more of them than there are cores may run at once.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		log.Fatal(err)
+	}
 	if err := runWithServers(m); err != nil {
 		log.Fatal(err)
 	}
@@ -79,6 +90,14 @@ func onEach(t *testing.T, test func(store), engines ...database.Engine) {
 			t.Parallel()
 			test(newStore(t, engine, servers[engine]))
 		})
+		if engine == database.SQLite { // whose drivers word their errors differently
+			t.Run("ncruces", func(t *testing.T) {
+				t.Parallel()
+				s := newStore(t, engine, servers[engine])
+				s.Driver, s.DSN = "sqlite3", "file:"+s.DSN
+				test(s.reopen(""))
+			})
+		}
 	}
 }
 
@@ -91,11 +110,32 @@ func newStore(t *testing.T, engine database.Engine, server *database.Server) sto
 
 // reopen returns the same database on a new pool, as another process would have.
 func (t store) reopen(dsnSuffix string) store {
+	if t.Driver == "sqlite3" && dsnSuffix == "" {
+		dsnSuffix = "?_pragma=busy_timeout(0)" // or the driver would do the sink's waiting
+	}
 	db, err := sql.Open(t.Driver, t.DSN+dsnSuffix)
 	t.ok(err)
 	t.Cleanup(func() { db.Close() })
 	t.db = db
 	return t
+}
+
+// asNewUser returns the same database as a user with no rights yet.
+func (t store) asNewUser() (_ store, user string) {
+	user = t.Name + "_user"
+	t.exec("CREATE USER " + user)
+	t.DSN = strings.NewReplacer("postgres@", user+"@", "root@", user+"@").Replace(t.DSN)
+	return t.reopen(""), user
+}
+
+// hold runs a statement in another process's transaction, which stays open.
+func (t store) hold(statement string) (release func()) {
+	t.Helper()
+	tx, err := t.reopen("").db.BeginTx(t.Context(), nil)
+	t.ok(err)
+	_, err = tx.Exec(statement)
+	t.ok(err)
+	return func() { _ = tx.Rollback() }
 }
 
 // patient is for a test's own statements beside a running worker.
@@ -152,6 +192,30 @@ func (t store) wantSaved(sink *sqlsink.Sink, saleID string, want ...seckill.Orde
 	for i := range got {
 		t.equal("saved order", got[i], want[i])
 	}
+}
+
+// readError returns the error with which a walk ends.
+func readError[T any](walk iter.Seq2[T, error]) (err error) {
+	for _, err = range walk {
+	}
+	return err
+}
+
+func (t store) says(err error, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if err == nil || !strings.Contains(err.Error(), word) {
+			t.Fatalf("got error %v, want one that says %q", err, word)
+		}
+	}
+}
+
+func (t store) wantOutage(err error, words ...string) {
+	t.Helper()
+	if !isOutage(err) {
+		t.Fatalf("got error %v, want an outage", err)
+	}
+	t.says(err, words...)
 }
 
 func (t store) exec(statement string) {
@@ -240,6 +304,11 @@ func order(n int, state seckill.State, stock int64) seckill.Order {
 		ID: 1<<62 + seckill.OrderID(n), SaleID: "tea", UserID: fmt.Sprint("user", n), Quantity: 1,
 		State: state, CreatedAt: opening, UpdatedAt: opening, SaleStock: stock,
 	}
+}
+
+func inSale(saleID string, o seckill.Order) seckill.Order {
+	o.SaleID = saleID
+	return o
 }
 
 func manyOrders(count int, state seckill.State) []seckill.Order {

@@ -51,7 +51,6 @@ func (t store) withEarlySnapshots(begun func()) store {
 
 // Another writer commits between a transaction's snapshot and its locks.
 func TestGuardHoldsWhenTheSnapshotComesFirst(t *testing.T) {
-	type batch = []seckill.Order
 	state := func(n int, state seckill.State) seckill.Order { return order(n, state, 2) }
 	for name, test := range map[string]struct {
 		between, ours batch
@@ -69,11 +68,14 @@ func TestGuardHoldsWhenTheSnapshotComesFirst(t *testing.T) {
 				journal := t.journal()
 				rival := t.sink(journal)
 				t.save(rival, state(1, seckill.Pending))
-				overtaken := false
+				armed, overtaken := false, false
 				sink := t.withEarlySnapshots(func() {
-					t.save(rival, test.between...)
-					overtaken = true
-				}).unmigratedSink(journal)
+					if armed {
+						t.save(rival, test.between...)
+						overtaken = true
+					}
+				}).sink(journal)
+				armed = true
 
 				err := sink.SaveOrders(t.Context(), test.ours)
 

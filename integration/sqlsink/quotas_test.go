@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/integration/internal/database"
-	"github.com/seckill/seckill/sqlsink"
 )
 
 func within(o seckill.Order, names ...string) seckill.Order {
@@ -59,43 +57,4 @@ func TestLaterDeadlineReplacesAnEarlierOne(t *testing.T) {
 		t.equal("changes", t.number("SELECT COUNT(*) FROM journal"), 2)
 		t.equal("units held", t.number("SELECT held FROM seckill_sales"), 1)
 	})
-}
-
-func TestOnlyOrdersWithQuotasNeedTheirTable(t *testing.T) {
-	onEach(t, func(t store) {
-		t.sink()
-		t.exec("DROP TABLE seckill_order_quotas") // which leaves release 1's schema
-		sink := t.unmigratedSink()
-		plain, sized := order(1, seckill.Confirmed, 2), within(order(2, seckill.Confirmed, 2), "size:42")
-		t.save(sink, plain)
-		err := t.refuse(sink, sized)
-		t.equal("says to migrate", strings.Contains(err.Error(), "run Migrate"), true)
-		t.equal("permanent or an outage", isPermanent(err) || isOutage(err), false)
-		t.wantSaved(sink, "tea", plain)
-
-		t.sink() // another instance migrates
-		t.save(sink, sized)
-		t.wantSaved(sink, "tea", plain, sized)
-		t.equal("the version that release 1 reads", t.number("SELECT MAX(version) FROM seckill_migrations"), 1)
-	})
-}
-
-func TestMigrateStillSucceedsForAUserWhoMayNotCreateTables(t *testing.T) {
-	onEach(t, func(t store) {
-		t.sink()
-		t.exec("DROP TABLE seckill_order_quotas")
-		clerk, user := t, "clerk"
-		if t.Dialect == sqlsink.Postgres {
-			t.exec("CREATE USER " + user)
-			t.exec("GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO " + user)
-			clerk.DSN = strings.Replace(t.DSN, "postgres@", user+"@", 1)
-		} else {
-			t.exec("CREATE USER " + user)
-			t.exec("GRANT SELECT, INSERT, UPDATE ON " + t.Name + ".* TO " + user)
-			clerk.DSN = strings.Replace(t.DSN, "root@", user+"@", 1)
-		}
-		sink := clerk.reopen("").sink()
-		t.save(sink, order(1, seckill.Confirmed, 2))
-		t.equal("says to migrate", strings.Contains(t.refuse(sink, within(order(2, seckill.Confirmed, 2), "a")).Error(), "run Migrate"), true)
-	}, database.MySQL, database.MariaDB, database.Postgres)
 }

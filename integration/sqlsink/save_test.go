@@ -26,7 +26,7 @@ func checkTextSurvives(t store) {
 	var orders []seckill.Order
 	for n, text := range awkwardTexts {
 		o := order(n, seckill.Confirmed, 1) // two sales taken for one would be oversold
-		o.SaleID, o.UserID, o.IdempotencyKey, o.Metadata = text, text, text, text
+		o.SaleID, o.UserID, o.IdempotencyKey, o.Metadata, o.PaymentID = text, text, text, text, text
 		orders = append(orders, o)
 	}
 	t.save(sink, orders...)
@@ -38,21 +38,14 @@ func checkTextSurvives(t store) {
 
 func TestTextIsKeptAndComparedByteForByte(t *testing.T) { onEach(t, checkTextSurvives) }
 
-func TestTextSurvivesOtherMySQLSettings(t *testing.T) {
-	for _, settings := range []string{"charset=utf8", "charset=latin1", "interpolateParams=true&parseTime=true", "sql_mode='ANSI,NO_BACKSLASH_ESCAPES'"} {
-		t.Run(settings, func(t *testing.T) {
-			onEach(t, func(t store) { checkTextSurvives(t.reopen("?" + settings)) }, database.MySQL, database.MariaDB)
-		})
-	}
-}
-
 func TestExtremeValuesComeBackEqual(t *testing.T) {
 	onEach(t, func(t store) {
 		sink := t.sink()
-		least := seckill.Order{ID: 1, SaleID: "tea", UserID: "u", Quantity: 1, State: seckill.Expired}
+		least := seckill.Order{ID: 1, SaleID: "tea", UserID: "u", Quantity: 1, State: seckill.Cancelled, WrittenOff: true}
 		most := seckill.Order{
 			ID: math.MaxInt64, SaleID: "tea", UserID: "u", Quantity: 1e12, State: seckill.Pending, SaleStock: 1e12,
 			CreatedAt: time.UnixMilli(0), UpdatedAt: opening.Local(), ExpiresAt: time.Date(9999, 12, 31, 23, 59, 59, 999e6, time.UTC),
+			PaymentID: strings.Repeat("付", 85), Imported: true,
 		}
 		t.save(sink, most, least)
 		most.CreatedAt, most.UpdatedAt = most.CreatedAt.UTC(), opening
@@ -62,9 +55,9 @@ func TestExtremeValuesComeBackEqual(t *testing.T) {
 
 func TestBatchPastEveryParameterLimit(t *testing.T) {
 	onEach(t, func(t store) {
-		count := 6001 // times 11 columns is over 65,535
+		count := 5001 // times 14 columns is over 65,535
 		if t.engine == database.SQLite {
-			count = 3001 // over its 32,766
+			count = 2501 // over its 32,766
 		}
 		sink := t.sink()
 		t.save(sink, manyOrders(count, seckill.Pending)...)
@@ -80,7 +73,7 @@ func TestBatchOfLargestOrdersFitsInAPacket(t *testing.T) {
 		for i := range orders {
 			o := &orders[i]
 			o.SaleID, o.UserID = strings.Repeat("s", 128), strings.Repeat("u", 128)
-			o.IdempotencyKey, o.Metadata = strings.Repeat("杀", 85), strings.Repeat("🍵", 256)
+			o.IdempotencyKey, o.PaymentID, o.Metadata = strings.Repeat("杀", 85), strings.Repeat("付", 85), strings.Repeat("🍵", 256)
 		}
 		sink := t.sink()
 		t.save(sink, orders...)
@@ -111,6 +104,46 @@ func TestOnlyALaterStateReplacesAnOrder(t *testing.T) {
 		t.exec("DELETE FROM seckill_sales")
 		t.save(sink, slices.Concat(firsts, seconds, firsts)...)
 		t.wantSaved(sink, "tea", want...)
+	})
+}
+
+func TestUnpaidOrderIsCancelledWithItsPayment(t *testing.T) {
+	onEach(t, func(t store) {
+		sink := t.sink(t.journal())
+		t.save(sink, order(1, seckill.Pending, 2), order(2, seckill.Pending, 2), order(2, seckill.Expired, 2))
+		reversed, tooLate := order(1, seckill.Cancelled, 2), order(2, seckill.Cancelled, 2)
+		reversed.PaymentID, tooLate.PaymentID = "pay_1", "pay_2"
+		t.save(sink, reversed, tooLate)
+		t.wantSaved(sink, "tea", reversed, tooLate)
+		t.equal("changes", t.number("SELECT COUNT(*) FROM journal"), 5)
+		t.equal("units taken", t.number("SELECT SUM(taken) FROM journal"), 0)
+		t.equal("the guard's count", t.number("SELECT held FROM seckill_sales"), 0)
+	})
+}
+
+func TestRepeatFillsInWhatAnOrderLacks(t *testing.T) {
+	onEach(t, func(t store) {
+		sink := t.sink(t.journal())
+		bare := func(n int) seckill.Order { return order(n, seckill.Confirmed, 3) }
+		whole := func(n int) seckill.Order {
+			o := within(bare(n), "size:42", "phone")
+			o.PaymentID, o.IdempotencyKey, o.Metadata = "pay", "key", "gift"
+			return o
+		}
+		other := within(bare(1), "size:43")
+		other.PaymentID = "another"
+		unpaid := whole(3)
+		unpaid.State, unpaid.PaymentID = seckill.Pending, ""
+
+		t.save(sink, bare(1), bare(2), whole(2), unpaid)
+		t.save(sink, whole(1))
+		t.save(sink, other, bare(1), bare(2), bare(3))
+
+		paid := whole(3)
+		paid.PaymentID = ""
+		t.wantSaved(sink, "tea", whole(1), whole(2), paid)
+		t.equal("changes", t.number("SELECT COUNT(*) FROM journal"), 4)
+		t.equal("the guard's count", t.number("SELECT held FROM seckill_sales"), 3)
 	})
 }
 
@@ -170,16 +203,14 @@ func TestSaveWaitsForALockUntilItsContextEnds(t *testing.T) {
 	onEach(t, func(t store) {
 		sink := t.sink()
 		t.save(sink, order(1, seckill.Confirmed, 10))
-		blocker, err := t.reopen("").db.Begin()
-		t.ok(err)
-		_, err = blocker.Exec("UPDATE seckill_sales SET stock = stock")
-		t.ok(err)
+		release := t.hold("UPDATE seckill_sales SET stock = stock")
 
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
 		t.is(sink.SaveOrders(ctx, []seckill.Order{order(2, seckill.Confirmed, 10)}), context.DeadlineExceeded)
 
-		time.AfterFunc(100*time.Millisecond, func() { _ = blocker.Rollback() })
+		time.AfterFunc(100*time.Millisecond, release)
+		sink = t.sink() // on a busy machine, the first may have waited long enough to stop waiting
 		t.save(sink, order(3, seckill.Confirmed, 10))
 		t.wantSaved(sink, "tea", order(1, seckill.Confirmed, 10), order(3, seckill.Confirmed, 10))
 	})
