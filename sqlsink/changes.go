@@ -23,45 +23,47 @@ type plan struct {
 // newPlan plays the batch over the saved orders.
 func newPlan(saved, batch []seckill.Order) (plan, error) {
 	type entry struct {
-		saved  *seckill.Order // nil if there is no row
-		latest seckill.Order
+		saved, latest *seckill.Order // saved is nil if there is no row
 	}
 	entries := make([]entry, 0, len(batch))
 	index := make(map[seckill.OrderID]int, len(batch))
 	for i, o := range saved {
-		index[o.ID], entries = i, append(entries, entry{&saved[i], o})
+		index[o.ID], entries = i, append(entries, entry{&saved[i], &saved[i]})
 	}
 
 	p := plan{steps: make([]step, 0, len(batch))}
-	for _, o := range batch {
+	for n, o := range batch {
 		i, seen := index[o.ID]
 		if !seen {
-			index[o.ID], entries = len(entries), append(entries, entry{latest: o})
+			index[o.ID], entries = len(entries), append(entries, entry{latest: &batch[n]})
 			p.steps = append(p.steps, newStep(seckill.Order{}, o))
 			continue
 		}
-		known := &entries[i].latest
+		known := entries[i].latest
+		var latest seckill.Order
 		switch {
 		case known.SaleID != o.SaleID || known.UserID != o.UserID:
 			return plan{}, seckill.Permanent(fmt.Errorf("order ID %d of sale %q and user %q already belongs to sale %q and user %q",
 				o.ID, o.SaleID, o.UserID, known.SaleID, known.UserID))
 		case o.Supersedes(*known):
 			p.steps = append(p.steps, newStep(*known, o))
-			*known = filledIn(o, *known)
+			latest = filledIn(o, *known)
 		default:
-			*known = filledIn(*known, o)
+			latest = filledIn(*known, o)
 		}
+		entries[i].latest = &latest
 	}
 
+	p.added = make([]seckill.Order, 0, len(entries)-len(saved))
 	for _, e := range entries {
 		switch {
 		case e.saved == nil:
-			p.added = append(p.added, e.latest)
-		case e.latest != *e.saved:
-			p.updated = append(p.updated, e.latest)
+			p.added = append(p.added, *e.latest)
+		case *e.latest != *e.saved:
+			p.updated = append(p.updated, *e.latest)
 		}
-		if hasQuotas(e.latest) && (e.saved == nil || !hasQuotas(*e.saved)) {
-			p.newQuotas = append(p.newQuotas, e.latest)
+		if hasQuotas(*e.latest) && (e.saved == nil || !hasQuotas(*e.saved)) {
+			p.newQuotas = append(p.newQuotas, *e.latest)
 		}
 	}
 	return p, nil

@@ -26,6 +26,7 @@ type dialect struct {
 
 	onDuplicate   string // starts the assignments of an upsert
 	skipDuplicate string // ends an insert of quotas, and passes over those that exist
+	lockSale      string // the assignment of an upsert that only locks a sale's row
 	proposed      string // format of a column's new value in an upsert
 
 	// These follow a table's name, and are formats of a condition on its key.
@@ -64,6 +65,7 @@ var dialects = map[Dialect]*dialect{
 		maxRows:       1000,
 		onDuplicate:   "ON DUPLICATE KEY UPDATE",
 		skipDuplicate: "ON DUPLICATE KEY UPDATE units = units",
+		lockSale:      "held = seckill_sales.held",
 		proposed:      "VALUES(%s)",
 		plainRead:     mysqlRead,
 		lockingRead:   "FORCE INDEX (PRIMARY) " + mysqlRead + " FOR UPDATE", // a scan would lock other sales' rows
@@ -84,6 +86,7 @@ var dialects = map[Dialect]*dialect{
 		maxRows:       1000,
 		onDuplicate:   "ON CONFLICT (id) DO UPDATE SET",
 		skipDuplicate: "ON CONFLICT DO NOTHING",
+		lockSale:      "held = 0 WHERE FALSE", // writes no new version of the row
 		proposed:      "excluded.%s",
 		plainRead:     "WHERE %s",
 		afterID:       "WHERE (sale_id, id) > (%[1]s, %[2]s) AND sale_id <= %[1]s ORDER BY sale_id, id",
@@ -102,6 +105,7 @@ var dialects = map[Dialect]*dialect{
 		maxRows:       999 / len(orderColumns), // the parameter limit before SQLite 3.32
 		onDuplicate:   "ON CONFLICT (id) DO UPDATE SET",
 		skipDuplicate: "ON CONFLICT DO NOTHING",
+		lockSale:      "held = held",
 		proposed:      "excluded.%s",
 		plainRead:     "WHERE %s",
 		afterID:       "WHERE sale_id = %s AND id > %s ORDER BY id",

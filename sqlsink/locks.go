@@ -89,7 +89,7 @@ func lockSales(ctx context.Context, tx *sql.Tx, c config, saleIDs []string, wait
 	for i, id := range saleIDs {
 		sales[i].id = id
 	}
-	return salesTable.insert(ctx, tx, c, sales, c.prefixed("held = seckill_sales.held"))
+	return salesTable.insert(ctx, tx, c, sales, c.prefixed(c.dialect.lockSale))
 }
 
 func keysOf(saleIDs []string) []any {

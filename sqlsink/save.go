@@ -79,7 +79,7 @@ func save(ctx context.Context, tx *sql.Tx, c config, saleIDs []string, orders []
 		return err
 	}
 
-	if err := ordersTable.insert(ctx, tx, c, p.added); err != nil {
+	if err := tableToAdd(p.added).insert(ctx, tx, c, p.added); err != nil {
 		return unseenError{err}
 	}
 	if err := saveQuotas(ctx, tx, c, p.newQuotas); err != nil {
