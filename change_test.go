@@ -213,7 +213,7 @@ func TestChangeNamesAnUnknownFormatThoughTheBlockIsUnreadable(t *testing.T) {
 	s.MustDrain()
 	partition := w.Redis.Partition("tea")
 	w.Redis.Do("HSET", partition+"meta", "format", "3")
-	w.Redis.Do("HSET", partition+"blocks", model.ID(held.ID).Tick().String(), "a block of a later release")
+	w.Redis.Do("HSET", partition+"blocks", model.ID(held.ID).BlockName(), "a block of a later release")
 
 	_, err := s.Confirm(ctx, held.ID)
 

@@ -4,35 +4,47 @@ import (
 	"cmp"
 
 	"github.com/seckill/seckill"
-	"github.com/seckill/seckill/internal/errs"
-	"github.com/seckill/seckill/internal/format"
-	"github.com/seckill/seckill/internal/limits"
+	"github.com/seckill/seckill/internal/model"
 )
+
+const maxSettingsBytes = 1 << 20
 
 // checkOrder admits what the columns hold. A database that is not strict would
 // cut longer text short without a word.
 func checkOrder(o seckill.Order) error {
 	if o.ID <= 0 {
-		return errs.Invalidf("its ID is not positive")
+		return model.Invalidf("its ID is not positive")
 	}
-	if format.State(o.State).Rank() < 0 {
-		return errs.Invalidf("state %q is unknown", o.State)
+	if model.State(o.State).Rank() < 0 {
+		return model.Invalidf("state %q is unknown", o.State)
 	}
 	return cmp.Or(
-		limits.SaleID(o.SaleID),
-		limits.UserID(o.UserID),
-		limits.Text("idempotency key", o.IdempotencyKey, limits.MaxKeyBytes),
-		limits.Text("metadata", o.Metadata, limits.MaxMetadataBytes),
-		limits.Units("quantity", int64(o.Quantity), 1),
-		limits.Units("sale stock", o.SaleStock, 0),
+		model.CheckSaleID(o.SaleID),
+		model.CheckUserID(o.UserID),
+		model.CheckText("idempotency key", o.IdempotencyKey, model.MaxKeyBytes),
+		model.CheckText("metadata", o.Metadata, model.MaxMetadataBytes),
+		model.CheckText("payment ID", o.PaymentID, model.MaxKeyBytes),
+		model.CheckUnits("quantity", int64(o.Quantity), 1),
+		model.CheckUnits("sale stock", o.SaleStock, 0),
 		checkQuotas(o),
 	)
 }
 
-func checkQuotas(o seckill.Order) error {
-	var quotas []format.Quota
-	for quota := range o.Quotas.All() {
-		quotas = append(quotas, format.Quota(quota))
+func checkSale(s seckill.SavedSale) error {
+	return cmp.Or(model.CheckSaleID(s.ID), checkKeyPrefix(s.KeyPrefix), model.CheckText("settings", s.Settings, maxSettingsBytes))
+}
+
+func checkKeyPrefix(keyPrefix string) error {
+	if keyPrefix == "" {
+		return model.Invalidf("the key prefix is empty")
 	}
-	return format.PackQuotas(quotas, o.Quantity).Check()
+	return model.CheckText("the key prefix", keyPrefix, model.MaxKeyBytes)
+}
+
+func checkQuotas(o seckill.Order) error {
+	var quotas []model.Quota
+	for quota := range o.Quotas.All() {
+		quotas = append(quotas, model.Quota(quota))
+	}
+	return model.PackQuotas(quotas, o.Quantity).Check()
 }

@@ -1,8 +1,8 @@
-// Package behaviour runs the tests of the root package and of internal/crosstest
+// Package behaviour runs the tests of the root package and of internal/testing/crosstest
 // on real servers.
 //
 // Those tests use miniredis unless the environment names a server: see
-// internal/testenv. This package builds them, starts each kind of server, and
+// internal/testing/testenv. This package builds them, starts each kind of server, and
 // points them at it. To run some of them on one server:
 //
 //	go test ./behaviour -run /cluster -only Restore
@@ -28,7 +28,7 @@ import (
 const root = "../.."
 
 // packages are the folders whose tests run here. The race step of .ci/run leaves out the same ones.
-var packages = []string{".", "internal/crosstest"}
+var packages = []string{".", "internal/testing/crosstest"}
 
 var only = flag.String("only", "^Test", "run the tests that match this pattern")
 

@@ -1,8 +1,8 @@
 // Apicheck compares the exported API of the module's packages with its record
 // in api.txt. Run it in the module's root:
 //
-//	go run ./internal/apicheck          # check
-//	go run ./internal/apicheck -update  # record the API anew
+//	go run ./internal/testing/apicheck          # check
+//	go run ./internal/testing/apicheck -update  # record the API anew
 //
 // Each line of the record is a promise, so a line that is gone is an
 // incompatible change. A new line is compatible, but has to be recorded too, or
@@ -20,7 +20,7 @@ import (
 
 const (
 	recordFile    = "api.txt"
-	updateCommand = "go run ./internal/apicheck -update"
+	updateCommand = "go run ./internal/testing/apicheck -update"
 	recordHeader  = "# The exported API, one promise a line. To record it anew: " + updateCommand + "\n"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/seckill/seckill/internal/doccheck"
+	"github.com/seckill/seckill/internal/testing/doccheck"
 )
 
 func TestRepositoryDocs(t *testing.T) {

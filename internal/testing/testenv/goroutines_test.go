@@ -20,8 +20,8 @@ func TestFramesOfEveryPackageButTheTestsOwnCount(t *testing.T) {
 		{module + "/sqlsink.(*Sink).SaveOrders", "sink.go", true},
 		{module + "_test.TestBuy.func1", "seckill_test.go", false},
 		{module + "/internal/batch.TestFlush.func1", "batch_test.go", false},
-		{module + "/internal/testenv.(*Client).stall.func2", "faults.go", false},
-		{module + "/internal/testenv/world.Crowd.func1", "wait.go", false},
+		{module + "/internal/testing/testenv.(*Client).stall.func2", "faults.go", false},
+		{module + "/internal/testing/world.Crowd.func1", "wait.go", false},
 		{"github.com/redis/rueidis.(*pipe)._background", "pipe.go", false},
 	} {
 		line := fmt.Sprintf("#\t0x4f2a\t%s+0x2a\t\t/src/%s:12", frame.function, frame.file)

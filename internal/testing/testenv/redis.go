@@ -18,6 +18,9 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/rueidis"
+
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/store"
 )
 
 // The environment variables that move the tests to a real server. Both hold a
@@ -29,6 +32,9 @@ const (
 	// AdminURLVariable is how the tests inspect and damage keys, if the library's user may not.
 	AdminURLVariable = "SECKILL_TEST_REDIS_ADMIN"
 )
+
+// PartitionsVariable, if it is "1" or "16", is the number of partitions that the tests' instances ask for.
+const PartitionsVariable = "SECKILL_TEST_PARTITIONS"
 
 // Redis is one test's share of a server: the keys under Prefix, and a clock.
 type Redis struct {
@@ -112,22 +118,19 @@ func (r *Redis) Keys() []string {
 	return slices.Sorted(maps.Keys(keys))
 }
 
-// Partition returns what the keys of an existing sale's partition start with.
-// Add a name such as "queue" or "stock:tea" to get a key.
+// Partition returns what the keys of a sale's partition start with. Add a name such as "state" or "queue" to get a key.
 func (r *Redis) Partition(saleID string) string {
 	r.t.Helper()
-	for _, key := range r.Keys() {
-		if partition, name := SplitKey(key); name == "stock:"+saleID {
-			return partition
-		}
+	first := store.KeyBase(r.Prefix, 0) + "v3:"
+	if strings.HasPrefix(r.Text("HGET", first+"state", "h"), "3:1:") {
+		return first
 	}
-	r.t.Fatalf("sale %q has no stock key", saleID)
-	return ""
+	return store.KeyBase(r.Prefix, model.ShardOf(saleID)) + "v3:"
 }
 
-// SplitKey cuts a key after its hash tag.
+// SplitKey cuts a key after its hash tag and its format.
 func SplitKey(key string) (partition, name string) {
-	_, name, _ = strings.Cut(key, "}:")
+	_, name, _ = strings.Cut(key, "}:v3:")
 	return strings.TrimSuffix(key, name), name
 }
 

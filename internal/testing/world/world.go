@@ -10,6 +10,7 @@ import (
 	"errors"
 	"flag"
 	"log/slog"
+	"os"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/testing/expect"
 	"github.com/seckill/seckill/internal/testing/testenv"
 )
@@ -46,6 +48,8 @@ type World struct {
 	T     *testing.T
 	Redis *testenv.Redis
 	Sink  *Sink
+	// Hold is the least that a roll call lasts, and two heartbeats, for the instances that start from now on.
+	Hold time.Duration
 }
 
 // New makes the test parallel, and fails it if it leaks a goroutine.
@@ -57,7 +61,7 @@ func New(t *testing.T) *World {
 // NewOn does not make the test parallel.
 func NewOn(t *testing.T, start func(testing.TB) *testenv.Redis) *World {
 	testenv.WatchGoroutines(t)
-	return &World{T: t, Redis: start(t), Sink: NewSink()}
+	return &World{T: t, Redis: start(t), Sink: NewSink(), Hold: 2 * time.Second}
 }
 
 // Start returns an instance that sells and saves.
@@ -75,10 +79,13 @@ func (w *World) StartSeller(opts ...seckill.Option) *Instance {
 		seckill.WithLogger(slog.New(slog.NewTextHandler(s.Log, nil))),
 		seckill.WithTimeout(expect.Patience),
 	}
+	if n, err := strconv.Atoi(os.Getenv(testenv.PartitionsVariable)); err == nil {
+		defaults = append(defaults, seckill.WithPartitions(n))
+	}
 	var err error
 	// On a busy machine, the start may not fit in a test's short WithTimeout.
 	expect.Eventually(w.T, "New is in time", func() bool {
-		s.Seckiller, err = seckill.New(ctx, s.Client, append(defaults, opts...)...)
+		s.Seckiller, err = seckill.New(run.WithTuning(ctx, run.Tuning{Hold: w.Hold}), s.Client, append(defaults, opts...)...)
 		return !errors.Is(err, context.DeadlineExceeded)
 	})
 	expect.Err(w.T, err, nil)
@@ -121,7 +128,7 @@ func (w *World) CreateNeighbour(s *Instance, partition string, sale seckill.Sale
 	for i := 0; ; i++ {
 		sale.ID = "neighbour-" + strconv.Itoa(i)
 		s.MustCreate(sale)
-		if w.Redis.Number("EXISTS", partition+"stock:"+sale.ID) == 1 {
+		if w.Redis.Partition(sale.ID) == partition {
 			return sale.ID
 		}
 	}
