@@ -30,7 +30,7 @@ type Difference struct {
 
 // Audit looks for differences, and changes nothing. A sale that cannot be used is one of them, not an error.
 func (j Job) Audit(ctx context.Context) (report Audited, err error) {
-	if j.Store, err = j.Store.Steady(ctx); err != nil {
+	if j.Store, err = j.begin(ctx); err != nil {
 		return Audited{}, err
 	}
 	a := auditor{Job: j, held: map[string]int64{}, quotas: map[string]quotaSum{}}

@@ -16,7 +16,7 @@ import (
 // Import merges orders that other code has made, under new IDs, and leaves the sale paused. The settings are used only
 // if it has none.
 func (j Job) Import(ctx context.Context, settings model.Settings) (report Restored, err error) {
-	if j.Store, err = j.Store.Steady(ctx); err != nil {
+	if j.Store, err = j.begin(ctx); err != nil {
 		return Restored{}, err
 	}
 	sale, err := j.pause(ctx, settings, 0, false)

@@ -272,7 +272,7 @@ func followOrders(ctx context.Context, p store.Partition, sale store.Sale, newes
 	if newest.UpdatedAt.UnixMilli() > sale.Version && sale.Version > migratedVersion && !newest.Imported {
 		total = newest.SaleStock
 	} else if isCreatedAgain {
-		total = min(total, newest.SaleStock)
+		total = min(max(total, sale.Held()), newest.SaleStock) // what was sold of a restock is no surplus
 	}
 	if isCreatedAgain && mostHeld > int64(max(sale.PerUserLimit, highest)) {
 		highest = int(mostHeld)

@@ -23,6 +23,14 @@ type Job struct {
 	Progress func(orders int)
 }
 
+// begin lets the heartbeat find whatever has been lost before the job, so that only a later loss interrupts it.
+func (j Job) begin(ctx context.Context) (store.Partition, error) {
+	if err := j.Store.AwaitLook(ctx); err != nil {
+		return j.Store, err
+	}
+	return j.Store.Steady(ctx)
+}
+
 func (j Job) open(context.Context) iter.Seq2[model.Order, error] { return j.Orders }
 
 func (j Job) eachSaved(ctx context.Context, visit func([]model.Order) error) error {
@@ -104,7 +112,7 @@ func requeueLacking(ctx context.Context, p store.Partition, sale store.Sale, inS
 
 // Restore merges the job's orders into the sale, and leaves it paused. The settings are used only if it has none.
 func (j Job) Restore(ctx context.Context, settings model.Settings) (report Restored, err error) {
-	if j.Store, err = j.Store.Steady(ctx); err != nil {
+	if j.Store, err = j.begin(ctx); err != nil {
 		return Restored{}, err
 	}
 	before, err := j.Store.ReadSale(ctx, j.SaleID)

@@ -170,8 +170,8 @@ func (p Partition) send(ctx context.Context, req request) (*reply, ticket, error
 		case refused && p.during != "":
 			return nil, sent, ErrInterrupted
 		case refused:
-		case errors.As(err, &late) && unknown == nil && time.Now().Before(deadline):
-			p.sawClock(late.RedisNow)
+		case errors.As(err, &late) && time.Now().Before(deadline):
+			p.sawClock(late.RedisNow) // it has stepped; the receipt still keeps the write from running twice
 		default:
 			return nil, sent, err
 		}

@@ -12,7 +12,7 @@
 local loaded_quotas
 function quotas()
   if loaded_quotas then return loaded_quotas end
-  local known = {} -- by field
+  local loaded = {} -- by field
 
   local function decode(stored)
     if not stored then return {used = 0, uses = 0, limit = -1, max = 0, given_at = false, off = 0, later = '', changed = false} end
@@ -25,10 +25,10 @@ function quotas()
   end
 
   local function quota_at(field)
-    local quota = known[field]
+    local quota = loaded[field]
     if not quota then
       quota = decode(call('HGET', STATE, field))
-      known[field] = quota
+      loaded[field] = quota
     end
     return quota
   end
@@ -52,16 +52,16 @@ function quotas()
     for _, claims in ipairs(all_claims) do
       for i = 1, claims and #claims or 0, 3 do
         local field = claims[i]
-        if known[field] == nil then
+        if loaded[field] == nil then
           n = n + 1
           unread[n] = field
-          known[field] = false
+          loaded[field] = false
         end
       end
     end
     for first = 1, n, FIELDS_AT_A_TIME do
       local values = call('HMGET', STATE, unpack(unread, first, math.min(first + FIELDS_AT_A_TIME - 1, n)))
-      for i = 1, #values do known[unread[first + i - 1]] = decode(values[i]) end
+      for i = 1, #values do loaded[unread[first + i - 1]] = decode(values[i]) end
     end
   end
 
@@ -82,7 +82,7 @@ function quotas()
   -- Takes a call's Max as the limit of each name that the sale does not own.
   function Q.set_limits(sale, claims)
     for i = 1, #claims, 3 do
-      local quota, max = known[claims[i]] or quota_at(claims[i]), claims[i + 2]
+      local quota, max = loaded[claims[i]] or quota_at(claims[i]), claims[i + 2]
       if quota.uses == 0 and quota.given_at ~= 'own' then
         quota.limit, quota.max, quota.given_at = max, max, now_text -- stored only if something comes to use it
       elseif quota.limit ~= max and quota.given_at ~= 'own' then
@@ -135,7 +135,7 @@ function quotas()
   -- Returns nil if each quota has room, and otherwise QUOTA_EXCEEDED joined to 'unitsLeft name'.
   function Q.shortage(sale, claims)
     for i = 1, #claims, 3 do
-      local quota = known[claims[i]] or quota_at(claims[i])
+      local quota = loaded[claims[i]] or quota_at(claims[i])
       if quota.used + claims[i + 1] > quota.limit then
         return QUOTA_EXCEEDED .. format('%d ', math.max(quota.limit - quota.used, 0)) .. name_of(sale, claims[i])
       end
@@ -145,7 +145,7 @@ function quotas()
   -- Counts an order or a place in or out: its units `holding` times, and its use of each name `using` times.
   function Q.add(claims, holding, using)
     for i = 1, #claims, 3 do
-      local quota = known[claims[i]] or quota_at(claims[i])
+      local quota = loaded[claims[i]] or quota_at(claims[i])
       quota.used, quota.uses, quota.changed = quota.used + holding * claims[i + 1], quota.uses + using, true
     end
   end
@@ -181,7 +181,7 @@ function quotas()
 
   flushers = flushers or {}
   flushers[#flushers + 1] = function()
-    for field, quota in pairs(known) do
+    for field, quota in pairs(loaded) do
       if quota.changed then changed[field] = encode(quota) end
     end
   end
