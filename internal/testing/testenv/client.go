@@ -15,7 +15,13 @@ type Command struct {
 	Name       string // EVAL or EVALSHA
 	Script     string // the source for EVAL, its SHA-1 for EVALSHA
 	Keys, Args []string
+
+	known *script
 }
+
+// Runs reports whether the command runs one of these scripts. Each is named after the last of its Lua files: "seckill"
+// is a purchase, and others are "change", "sweep", "places", "settings", "purge", "settle", "look" and "read_sales".
+func (c Command) Runs(scripts ...string) bool { return slices.Contains(scripts, c.known.file) }
 
 // Mentions reports whether text is part of a key or an argument.
 func (c Command) Mentions(text string) bool {
@@ -87,11 +93,20 @@ func (c *Client) Do(ctx context.Context, completed rueidis.Completed) rueidis.Re
 
 func (c *Client) do(ctx context.Context, conn rueidis.CommandClient, completed rueidis.Completed) rueidis.RedisResult {
 	words := completed.Commands()
+	if len(words) == 3 && words[0] == "SCRIPT" && words[1] == "LOAD" {
+		learn(words[2])
+	}
 	if words[0] != "EVAL" && words[0] != "EVALSHA" {
 		return conn.Do(ctx, completed)
 	}
 	keyCount, _ := strconv.Atoi(words[2])
 	cmd := Command{Name: words[0], Script: words[1], Keys: words[3:][:keyCount], Args: words[3:][keyCount:]}
+	if cmd.Name == "EVAL" {
+		cmd.known = learn(cmd.Script)
+	} else if cmd.known, _ = recall(cmd.Script); cmd.known == nil {
+		// This gets NOSCRIPT, and the EVAL that follows shows the source.
+		return conn.Do(ctx, conn.B().Evalsha().Sha1(digest("unknown")).Numkeys(int64(keyCount)).Key(cmd.Keys...).Build())
+	}
 	fault := c.fault.Load()
 	if fault == nil || *fault == nil {
 		return c.send(ctx, conn, cmd)

@@ -1,8 +1,6 @@
 package testenv
 
 import (
-	"crypto/sha1"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,33 +40,21 @@ func (c *Clock) Set(now time.Time) {
 	c.now = now
 }
 
-// rewrittenDigests maps a script's SHA-1 to that of its copy.
-var rewrittenDigests sync.Map
-
 // apply makes a command see the clock's time. The caller holds c.mu.
 func (c *Clock) apply(cmd Command) Command {
 	if c.now.IsZero() {
 		return cmd
 	}
 	now := []string{strconv.FormatInt(c.now.Unix(), 10), strconv.Itoa(c.now.Nanosecond() / 1000)}
-	switch cmd.Name {
-	case "EVAL":
-		cmd.Script = rewrite(cmd.Script)
-	case "EVALSHA":
-		// An unknown digest gets NOSCRIPT, and the EVAL that follows makes it known.
-		known, _ := rewrittenDigests.LoadOrStore(cmd.Script, digest("unknown"))
-		cmd.Script = known.(string)
+	if cmd.Script = cmd.known.timedDigest; cmd.Name == "EVAL" {
+		cmd.Script = cmd.known.timed
 	}
 	cmd.Args = slices.Concat(cmd.Args, now)
 	return cmd
 }
 
-func rewrite(source string) string {
+func withTestTime(source string) string {
 	// It shares the script's first line, so that errors keep their line numbers.
 	const takeTime = "local test_time = {ARGV[#ARGV - 1], ARGV[#ARGV]} table.remove(ARGV) table.remove(ARGV) "
-	rewritten := takeTime + strings.ReplaceAll(source, "redis.call('TIME')", "test_time")
-	rewrittenDigests.Store(digest(source), digest(rewritten))
-	return rewritten
+	return takeTime + strings.ReplaceAll(source, "redis.call('TIME')", "test_time")
 }
-
-func digest(source string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(source))) }

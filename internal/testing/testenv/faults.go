@@ -70,7 +70,12 @@ func (c *Client) SendTwice() {
 // The channel is closed once one is held. A call whose context ends meanwhile
 // returns, and still arrives after the release.
 func (c *Client) Hold(text string) (held <-chan struct{}, release func()) {
-	return c.stall(text, func(wait func(), send func() rueidis.RedisResult) rueidis.RedisResult {
+	return c.HoldIf(mentioning(text))
+}
+
+// HoldIf is [Client.Hold] for the calls that it picks.
+func (c *Client) HoldIf(picks func(Command) bool) (held <-chan struct{}, release func()) {
+	return c.stall(picks, func(wait func(), send func() rueidis.RedisResult) rueidis.RedisResult {
 		wait()
 		return send()
 	})
@@ -78,7 +83,12 @@ func (c *Client) Hold(text string) (held <-chan struct{}, release func()) {
 
 // HoldReplies is like [Client.Hold], but the calls run and their replies wait.
 func (c *Client) HoldReplies(text string) (held <-chan struct{}, release func()) {
-	return c.stall(text, func(wait func(), send func() rueidis.RedisResult) rueidis.RedisResult {
+	return c.HoldRepliesIf(mentioning(text))
+}
+
+// HoldRepliesIf is [Client.HoldReplies] for the calls that it picks.
+func (c *Client) HoldRepliesIf(picks func(Command) bool) (held <-chan struct{}, release func()) {
+	return c.stall(picks, func(wait func(), send func() rueidis.RedisResult) rueidis.RedisResult {
 		reply := send()
 		if !isNoScript(reply) {
 			wait()
@@ -87,11 +97,20 @@ func (c *Client) HoldReplies(text string) (held <-chan struct{}, release func())
 	})
 }
 
-func (c *Client) stall(text string, run func(wait func(), send func() rueidis.RedisResult) rueidis.RedisResult) (<-chan struct{}, func()) {
+// Running picks the calls of some scripts, as [Command.Runs] does.
+func Running(scripts ...string) func(Command) bool {
+	return func(cmd Command) bool { return cmd.Runs(scripts...) }
+}
+
+func mentioning(text string) func(Command) bool {
+	return func(cmd Command) bool { return cmd.Mentions(text) }
+}
+
+func (c *Client) stall(picks func(Command) bool, run func(wait func(), send func() rueidis.RedisResult) rueidis.RedisResult) (<-chan struct{}, func()) {
 	held, released := make(chan struct{}), make(chan struct{})
 	announce := sync.OnceFunc(func() { close(held) })
 	c.Inject(func(ctx context.Context, cmd Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		if !cmd.Mentions(text) {
+		if !picks(cmd) {
 			return send()
 		}
 		replies := make(chan rueidis.RedisResult, 1)

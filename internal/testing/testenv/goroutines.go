@@ -52,5 +52,5 @@ func isLibraryFrame(line string) bool {
 	names := func(path string) bool {
 		return strings.Contains(line, "\t"+path+".") || strings.Contains(line, "\t"+path+"/")
 	}
-	return names(module) && !names(module+"/internal/testing/") && !strings.Contains(line, "_test.go:")
+	return names(module) && !names(module+"/internal/testing") && !strings.Contains(line, "_test.go:")
 }

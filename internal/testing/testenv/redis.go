@@ -33,8 +33,16 @@ const (
 	AdminURLVariable = "SECKILL_TEST_REDIS_ADMIN"
 )
 
-// PartitionsVariable, if it is "1" or "16", is the number of partitions that the tests' instances ask for.
+// PartitionsVariable, if it is "16", has the tests' instances use 16 partitions in place of one.
 const PartitionsVariable = "SECKILL_TEST_PARTITIONS"
+
+// Partitions returns the number that [PartitionsVariable] asks for.
+func Partitions() int {
+	if os.Getenv(PartitionsVariable) == "16" {
+		return model.Shards
+	}
+	return 1
+}
 
 // Redis is one test's share of a server: the keys under Prefix, and a clock.
 type Redis struct {
@@ -122,7 +130,8 @@ func (r *Redis) Keys() []string {
 func (r *Redis) Partition(saleID string) string {
 	r.t.Helper()
 	first := store.KeyBase(r.Prefix, 0) + "v3:"
-	if strings.HasPrefix(r.Text("HGET", first+"state", "h"), "3:1:") {
+	head, _ := r.admin.Do(context.Background(), r.admin.B().Hget().Key(first+"state").Field("h").Build()).ToString()
+	if strings.HasPrefix(head, "3:1:") || (head == "" && Partitions() == 1) {
 		return first
 	}
 	return store.KeyBase(r.Prefix, model.ShardOf(saleID)) + "v3:"

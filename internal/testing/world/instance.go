@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -165,7 +164,7 @@ func (s *Instance) SweepByHand() (expireDue func()) {
 	var paused sync.RWMutex
 	paused.Lock()
 	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		if slices.Contains(cmd.Args, "sweep") {
+		if cmd.Runs("sweep") {
 			if !paused.TryRLock() {
 				return testenv.Dropped()
 			}

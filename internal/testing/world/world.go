@@ -10,13 +10,16 @@ import (
 	"errors"
 	"flag"
 	"log/slog"
-	"os"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/run"
@@ -50,6 +53,10 @@ type World struct {
 	Sink  *Sink
 	// Hold is the least that a roll call lasts, and two heartbeats, for the instances that start from now on.
 	Hold time.Duration
+	// Partitions is what those instances ask for. With 0 they do not ask.
+	Partitions int
+
+	hasStarted atomic.Bool
 }
 
 // New makes the test parallel, and fails it if it leaks a goroutine.
@@ -61,7 +68,11 @@ func New(t *testing.T) *World {
 // NewOn does not make the test parallel.
 func NewOn(t *testing.T, start func(testing.TB) *testenv.Redis) *World {
 	testenv.WatchGoroutines(t)
-	return &World{T: t, Redis: start(t), Sink: NewSink(), Hold: 2 * time.Second}
+	w := &World{T: t, Redis: start(t), Sink: NewSink(), Hold: time.Second, Partitions: testenv.Partitions()}
+	if w.Partitions > 1 {
+		w.Hold *= 2 // so many heartbeats keep miniredis busy
+	}
+	return w
 }
 
 // Start returns an instance that sells and saves.
@@ -79,8 +90,12 @@ func (w *World) StartSeller(opts ...seckill.Option) *Instance {
 		seckill.WithLogger(slog.New(slog.NewTextHandler(s.Log, nil))),
 		seckill.WithTimeout(expect.Patience),
 	}
-	if n, err := strconv.Atoi(os.Getenv(testenv.PartitionsVariable)); err == nil {
-		defaults = append(defaults, seckill.WithPartitions(n))
+	if w.Partitions != 0 {
+		defaults = append(defaults, seckill.WithPartitions(w.Partitions))
+	}
+	if !w.hasStarted.Swap(true) {
+		s.Client.Inject(skipFirstHold)
+		defer s.Client.Inject(nil)
 	}
 	var err error
 	// On a busy machine, the start may not fit in a test's short WithTimeout.
@@ -102,24 +117,21 @@ func (w *World) StartSeller(opts ...seckill.Option) *Instance {
 	return s
 }
 
-// Snapshot returns all data but the bookkeeping that idle instances also write.
-func (w *World) Snapshot() map[string]string {
-	w.T.Helper()
-	return w.Redis.Contents(slices.DeleteFunc(w.Redis.Keys(), func(key string) bool { return strings.HasSuffix(key, "}:meta") })...)
+var holdOfRollCall = regexp.MustCompile(`"hold_ms":"\d+"`)
+
+// skipFirstHold lets a world's first instance end its roll call on an empty Redis at once, since there is nobody to
+// wait for. A Hold as short as that would have later roll calls give up on instances that are only slow.
+func skipFirstHold(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+	if cmd.Runs("roll") && cmd.Args[0] == "start" && cmd.Mentions(`"epoch":""`) {
+		cmd.Args[1] = holdOfRollCall.ReplaceAllString(cmd.Args[1], `"hold_ms":"0"`)
+	}
+	return send()
 }
 
 // Format returns the storage format of a sale's partition.
 func (w *World) Format(saleID string) string {
 	w.T.Helper()
 	return w.Redis.Text("HGET", w.Redis.Partition(saleID)+"meta", "format")
-}
-
-// DataSize returns about how much Redis holds.
-func (w *World) DataSize() (bytes int) {
-	for _, content := range w.Snapshot() {
-		bytes += len(content)
-	}
-	return bytes
 }
 
 // CreateNeighbour makes sales until one lands in the partition, and returns its ID.
@@ -149,59 +161,4 @@ func (w *World) OrderInEachState(s *Instance, saleID string, opts ...seckill.Buy
 		seckill.Confirmed: s.Must(s.Confirm(ctx, buy(seckill.Confirmed))),
 		seckill.Refunded:  s.Must(s.Refund(ctx, s.Must(s.Confirm(ctx, buy(seckill.Refunded))).ID)),
 	}
-}
-
-// MakeEveryKindOfWrite checks each write's result, and leaves a state that any
-// of them would change if it ran again later.
-func (w *World) MakeEveryKindOfWrite(s *Instance) {
-	t := w.T
-	t.Helper()
-	w.Redis.Freeze()
-	sale := seckill.Sale{ID: "tea", Stock: 10, PerUserLimit: 10, PayWithin: time.Hour}
-	s.MustCreate(sale)
-	orders := w.OrderInEachState(s, "tea")
-	s.WantUnits("tea", Units{Remaining: 8, Pending: 1, Confirmed: 1})
-	s.Must(s.Confirm(ctx, orders[seckill.Expired].ID, seckill.AllowLate()))
-
-	// Refused now, and possible by the end.
-	expect.Equal(t, "remaining", s.MustUpdate("tea", seckill.SetStock(3)).Remaining, 0)
-	s.WantRefusal(seckill.ErrOutOfStock, "tea", "unlucky")
-	expect.Err(t, ErrOf(s.Refund(ctx, orders[seckill.Pending].ID)), seckill.ErrOrderState)
-	expect.Err(t, s.DeleteSale(ctx, "tea"), seckill.ErrSaleBusy)
-	s.Must(s.Confirm(ctx, orders[seckill.Pending].ID))
-	s.MustUpdate("tea", seckill.SetStock(20))
-
-	s.MustDrain()
-	w.Sink.Reject(seckill.Permanent(ErrBadRow), OrdersOf("parked"))
-	parked := s.MustBuy("tea", "parked")
-	expect.Equal(t, "orders parked", len(s.DrainToParked()), 1)
-	w.Sink.Heal()
-	expect.Equal(t, "orders retried", s.MustRetryParked(), 1)
-	s.MustDrain()
-	w.Sink.Reject(seckill.Permanent(ErrBadRow), OrdersOf("parked"))
-	s.Must(s.Cancel(ctx, parked.ID))
-	expect.Equal(t, "discarded", s.MustDiscardParked(s.DrainToParked()[0]), true)
-	w.Sink.Heal()
-
-	s.MustRestore(sale, w.Sink.Orders()...)
-	s.MustUpdate("tea", seckill.SetPaused(false))
-
-	// The writes that need format 2, and the edits, in another partition.
-	s.MustCreate(seckill.Sale{ID: "shoes", Stock: 2, PayWithin: time.Hour})
-	size := seckill.Within(seckill.Quota{Name: "size:42", Max: 1})
-	shoes := s.MustBuy("shoes", "ann", size)
-	s.WantRefusal(seckill.ErrQuotaExceeded, "shoes", "bob", size)
-	s.Must(s.Extend(ctx, shoes.ID, shoes.ExpiresAt.Add(time.Hour)))
-	s.Must(s.Cancel(ctx, shoes.ID, seckill.NoRestock()))
-	s.MustUpdate("shoes", seckill.AddStock(3))
-
-	s.MustCreate(seckill.Sale{ID: "rice", Stock: 1})
-	expect.Err(t, s.DeleteSale(ctx, "rice"), nil)
-
-	s.MustDrain()
-	s.WantUnits("tea", Units{Remaining: 17, Confirmed: 3})
-	expect.Equal(t, "orders saved", len(w.Sink.Orders()), 7)
-	s.WantCleanAudit("tea", slices.DeleteFunc(w.Sink.Orders(), func(o seckill.Order) bool { return o.ID == shoes.ID })...)
-	s.WantUnits("shoes", Units{Remaining: 4})
-	s.WantQuotas("shoes", map[string]int64{"size:42": 0})
 }
