@@ -31,6 +31,9 @@ func (s *Seckiller) ExpireDue(ctx context.Context) (int, error) {
 func (s *Seckiller) doWhatIsDue(p store.Partition) {
 	ctx, isOpen := s.scope.Alive, func() bool { return s.scope.Open.Err() == nil }
 	swept, err := p.Sweep(ctx, isOpen)
+	if err == nil && swept.Expired > 0 {
+		swept, err = p.Sweep(ctx, isOpen) // for the lines that those units have made due
+	}
 	// The lines take turns, so that a long one does not hold up the others.
 	for lines, isFirst := swept.Lines, true; len(lines) > 0 && (isFirst || isOpen()); isFirst = false {
 		lines = slices.DeleteFunc(lines, func(saleID string) bool {

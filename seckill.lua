@@ -59,7 +59,7 @@ local function sell(sale, block, purchase)
 
   -- 5. Record the buyer.
   buyers().add_order(buyer, purchase.quantity, block.name, block.records, purchase.index)
-  if sale.has_line then line().end_place_if_satisfied(sale, buyer) end
+  if sale.has_waiting then line().end_place_if_satisfied(sale, buyer) end
   add_winner(block, purchase)
   return OK
 end

@@ -12,8 +12,8 @@ local flushers -- functions that put what a part has kept to itself into `change
 local is_change = false -- the run has done something that must not be lost
 
 local function set_term(sale, position, word)
-  local before, after = match(sale.terms, '^(' .. string.rep('%S+ ', position - 1) .. ')%S+(.*)')
-  sale.terms, sale.changed = before .. word .. after, true
+  local first, after = match(sale.terms, '^' .. string.rep('%S+ ', position - 1) .. '()%S+(.*)')
+  sale.terms, sale.changed = sub(sale.terms, 1, first - 1) .. word .. after, true
 end
 
 local function schedule(score, member)

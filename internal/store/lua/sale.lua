@@ -5,8 +5,9 @@
 --   remaining pending newestBlock newestEntry terms
 --   terms = stock line checked gate limit payWithin startsAt endsAt shard
 --
--- newestEntry is the sale's last in QUEUE. line is 'none', 'empty', 'waiting', or 'due' while somebody who waits may be
--- able to use a free unit. The sale is stopped unless checked is the partition's trusted generation. gate is 'open',
+-- newestEntry is the sale's last in QUEUE. line is 'none', 'empty', 'waiting', 'due' while somebody who waits may be
+-- able to use a free unit, or 'ended' if some wait and the sale was over at its last write.
+-- The sale is stopped unless checked is the partition's trusted generation. gate is 'open',
 -- 'paused', 'held' (paused by recovery), 'deleted', or 'unset' for a sale whose orders came before its settings.
 
 local STOCK_TERM, LINE_TERM, CHECKED_TERM, GATE_TERM = 1, 2, 3, 4
@@ -50,7 +51,7 @@ local function open_sale(id, stored)
   if line ~= 'none' then
     sale.has_line = true
     sale.has_waiting = line ~= 'empty'
-    sale.line_is_due = line == 'due'
+    sale.line_is_due = line == 'due' or line == 'ended' and not sale.ended
   end
   sales[#sales + 1] = sale
   return sale

@@ -57,7 +57,9 @@ local function store(write, new)
   local sale, old = sale_or_blank(write.id, write.shard), write.old ~= '' and cjson.decode(write.old) or {}
   local text = write.new
   -- The version says which orders were made under earlier settings, so it is the time of this write, and not of Go's read.
-  if not write.is_merge and old.version and new.version < now then text = string.gsub(text, ',"version":%d+', ',"version":' .. now_text, 1) end
+  if not write.is_merge and old.version and new.version < now then
+    text = string.gsub(text, ',"version":%d+', ',"version":' .. now_text, 1)
+  end
   changed[SETTINGS .. write.id] = text
   set_terms(write, sale, new)
   if new.seed then update_line(sale, old, new) end
