@@ -10,6 +10,9 @@ type Tuning struct {
 	// Operator marks seckillctl, which must not stop or resume a running shop by looking at it. It starts
 	// no migration, and leaves the end of a roll call to the application.
 	Operator bool
+	// Impatient has buyers' calls answer ErrSaleBusy during a roll call, as they do when it outlasts their timeout. That lets
+	// a host's test see how it handles the error.
+	Impatient bool
 	// Hold, unless 0, replaces the least time that a roll call lasts, and recovery's other waits follow it.
 	Hold time.Duration
 }

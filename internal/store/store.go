@@ -31,6 +31,8 @@ type Config struct {
 	Journal *Journal
 	// ReadsDuringRollCall lets reads pass that would otherwise wait for its end.
 	ReadsDuringRollCall bool
+	// Impatient has batches fail during a roll call, and not wait for its end.
+	Impatient bool
 	// Reopened is told that a sale, or with "" any, may no longer refuse everyone. It must not block.
 	Reopened func(saleID string)
 }
