@@ -47,14 +47,14 @@ func TestWriteReplacesOnlyTheCasesThatRan(t *testing.T) {
 
 | Case | Ratio | p99 |
 |---|--:|--:|
-| Theirs | old | old | <!--win-1/rueidis/ratio/-->
+| Theirs | old | old | <!--win-1-request/rueidis/ratio/-->
 | Another | old | old | <!--win-512-->
 `
 	if err := os.WriteFile(path, []byte(before), 0o600); err != nil {
 		t.Fatal(err)
 	}
 
-	args := []string{"-run", "^win-1$", "-rounds", "1", "-round", "4ms", "-write", path, "-cpuprofile", dir}
+	args := []string{"-run", "^win-1-request$", "-rounds", "1", "-round", "4ms", "-write", path, "-cpuprofile", dir}
 	if err := run(t.Context(), args, io.Discard); err != nil {
 		t.Fatal(err)
 	}
@@ -68,16 +68,27 @@ func TestWriteReplacesOnlyTheCasesThatRan(t *testing.T) {
 	}
 }
 
+func TestWriteRefusesARowThatNamesNoCase(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "page.md")
+	if err := os.WriteFile(path, []byte("| Old | 1 | <!--gone/row-->\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := run(t.Context(), []string{"-write", path}, io.Discard); err == nil || !strings.Contains(err.Error(), `no case "gone"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestBadFlagsAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
-		"-run nothing":           "no case matches",
-		"-rounds 0":              "-rounds",
-		"-round 1h":              "-round",
-		"-scale NaN":             "-scale",
-		"-engine memcached":      "-engine",
-		"-scale 0.1 -write x.md": "full-size",
-		"-write missing.md":      "missing.md",
-		"win-1":                  "unexpected argument",
+		"-run nothing":              "no case matches",
+		"-run win-512 -only nobody": "no contender matches",
+		"-rounds 0":                 "-rounds",
+		"-round 1h":                 "-round",
+		"-scale NaN":                "-scale",
+		"-engine memcached":         "-engine",
+		"-scale 0.1 -write x.md":    "full-size",
+		"-write missing.md":         "missing.md",
+		"win-1":                     "unexpected argument",
 	} {
 		if err := run(t.Context(), strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", args, err, want)

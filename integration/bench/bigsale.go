@@ -64,9 +64,6 @@ func (b *bench) runBigSale(ctx context.Context, orders int) (sale bigSale, err e
 	return sale, err
 }
 
-func (s bigSale) secondsPerOrder(stage int) float64 { return s.steps[stage].elapsed / s.orders }
-func (s bigSale) bytesPerOrder() float64            { return s.savedBytes / s.orders }
-
 func millionOrders(ctx context.Context, b *bench) (report, error) {
 	sale, err := b.runBigSale(ctx, b.scaled(1_000_000))
 	if err != nil {
@@ -81,31 +78,6 @@ func millionOrders(ctx context.Context, b *bench) (report, error) {
 		slowestCommand("while listing", sale.steps[listing].slowest),
 		slowestCommand("while deleting", sale.steps[deleting].slowest),
 		atLeast("the memory given back", 1-max(0, sale.residual)/sale.savedBytes, 0.95, percent),
-	}
-	return r, nil
-}
-
-func tenMillionOrders(ctx context.Context, b *bench) (report, error) {
-	small, err := b.runBigSale(ctx, b.scaled(1_000_000))
-	if err != nil {
-		return report{}, err
-	}
-	large, err := b.runBigSale(ctx, b.scaled(10_000_000))
-	if err != nil {
-		return report{}, err
-	}
-	r := report{header: []string{"per order", count(small.orders), count(large.orders), "ratio", "slowest command at " + count(large.orders)}}
-	var worst float64
-	for stage, name := range stageNames {
-		before, after := small.secondsPerOrder(stage), large.secondsPerOrder(stage)
-		worst = max(worst, after/before)
-		r.addRow(name, duration(before), duration(after), times(after/before), commandTime(large.steps[stage].slowest))
-	}
-	growth := large.bytesPerOrder() / small.bytesPerOrder()
-	r.addRow("Redis bytes", count(small.bytesPerOrder()), count(large.bytesPerOrder()), times(growth), "")
-	r.checks = []check{
-		under("the highest ratio of time per order", worst, 1.5, times),
-		under("the ratio of memory per order", growth, 1.25, times),
 	}
 	return r, nil
 }

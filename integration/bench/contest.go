@@ -38,7 +38,7 @@ type goal struct {
 type figures struct {
 	rate, p50, p99  float64
 	redisCPU, goCPU float64
-	bytes, allocs   float64
+	allocs          float64
 }
 
 // standings are the rounds of each contender, by name.
@@ -52,12 +52,15 @@ func (s standings) medians(name string) figures {
 		p99:      of(func(f figures) float64 { return f.p99 }),
 		redisCPU: of(func(f figures) float64 { return f.redisCPU }),
 		goCPU:    of(func(f figures) float64 { return f.goCPU }),
-		bytes:    of(func(f figures) float64 { return f.bytes }),
 		allocs:   of(func(f figures) float64 { return f.allocs }),
 	}
 }
 
 func (c contest) run(ctx context.Context, b *bench) (report, error) {
+	c.contenders = slices.DeleteFunc(c.contenders, func(who contender) bool { return !b.only.MatchString(who.name) })
+	if len(c.contenders) == 0 {
+		return report{}, fmt.Errorf("no contender matches %q", b.only)
+	}
 	s, err := c.play(ctx, b)
 	if err != nil {
 		return report{}, err
@@ -157,7 +160,6 @@ func measure(ctx context.Context, redis *server, release func(context.Context) (
 		p99:      percentile(o.latencies, 99).Seconds(),
 		redisCPU: (redisAfter.cpuSeconds - redisBefore.cpuSeconds) / calls,
 		goCPU:    (cpu - cpuBefore).Seconds() / calls,
-		bytes:    max(0, redisAfter.bytes-redisBefore.bytes) / calls,
 		allocs:   float64(allocs-allocsBefore) / calls,
 	}, err
 }
@@ -171,20 +173,29 @@ func ownUsage() (time.Duration, uint64) {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), memory.Mallocs
 }
 
-// report gives ratios to the tutorial on rueidis, or failing that to the last contender.
-func (c contest) report(s standings) report {
-	base := tutorialName
-	if s[base] == nil {
-		base = c.contenders[len(c.contenders)-1].name
+// ratio compares the median rates of two contenders, or gives a dash if the second did not run.
+func (s standings) ratio(of, to string) string {
+	if s[to] == nil {
+		return "–"
 	}
-	r := report{header: []string{"", "per second", "range", "ratio", "p50", "p99", "Redis CPU", "Go CPU", "Redis bytes", "allocations"}}
+	return times(s.medians(of).rate / s.medians(to).rate)
+}
+
+func (c contest) report(s standings) report {
+	r := report{header: []string{"", "per second", "range", "ratio", "to one script", "p50", "p99", "Redis CPU", "Go CPU", "allocations"}}
 	for _, who := range c.contenders {
 		f := s.medians(who.name)
 		rates := column(s[who.name], func(f figures) float64 { return f.rate })
-		r.addRow(who.name, count(f.rate), span(rates, count), times(f.rate/s.medians(base).rate),
-			duration(f.p50), duration(f.p99), duration(f.redisCPU), duration(f.goCPU), count(f.bytes), decimal(f.allocs))
+		r.addRow(who.name, count(f.rate), span(rates, count), s.ratio(who.name, tutorialName), s.ratio(who.name, oneScriptName),
+			duration(f.p50), duration(f.p99), duration(f.redisCPU), duration(f.goCPU), decimal(f.allocs))
+	}
+	if c.load.perSecond > 0 && s[libraryName] != nil && s[tutorialName] != nil {
+		r.checks = append(r.checks, under("the library's p99", s.medians(libraryName).p99, s.medians(tutorialName).p99, duration))
 	}
 	for _, g := range c.goals {
+		if s[g.of] == nil || s[g.to] == nil {
+			continue
+		}
 		what := g.of + " ÷ " + g.to
 		ratio := s.medians(g.of).rate / s.medians(g.to).rate
 		if g.target > 0 {

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"runtime"
-	"runtime/metrics"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -105,7 +103,11 @@ func (d drainRace) worker(ctx context.Context, orders int) (took time.Duration, 
 }
 
 func (d drainRace) consumer(ctx context.Context, orders int) (time.Duration, error) {
-	sale, err := tutorialPurchases(d.redis, onRueidis{d.client}, purchases(orders))(ctx)
+	setUp, err := tutorial(purchases(orders)).connect(d.bench)
+	if err != nil {
+		return 0, err
+	}
+	sale, err := setUp(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -126,68 +128,4 @@ func (d drainRace) consumer(ctx context.Context, orders int) (time.Duration, err
 		return 0, err
 	}
 	return o.elapsed, c.verify(ctx, orders)
-}
-
-func workerMemory(ctx context.Context, b *bench) (report, error) {
-	mariaDB, err := b.startSQL(ctx, database.MariaDB)
-	if err != nil {
-		return report{}, err
-	}
-	client, err := b.connect()
-	if err != nil {
-		return report{}, err
-	}
-	r := report{header: []string{"backlog", "peak live heap"}}
-	var peaks []float64
-	for _, orders := range []int{b.scaled(100_000), b.scaled(1_000_000)} {
-		err := b.freshRound(ctx, func() error {
-			sink, err := mariaDB.newSink(ctx)
-			if err != nil {
-				return err
-			}
-			if err := b.queueUp(ctx, client, orders); err != nil {
-				return err
-			}
-			peak, err := peakHeapGrowth(func() error { return b.drain(ctx, client, sink) })
-			if err != nil {
-				return err
-			}
-			peaks = append(peaks, peak)
-			r.addRow(count(orders), mebibytes(peak))
-			return expectSaved(ctx, sink, orders)
-		})
-		if err != nil {
-			return report{}, err
-		}
-	}
-	r.checks = []check{under("the larger backlog's peak ÷ the smaller's", peaks[1]/peaks[0], 2, times)}
-	return r, nil
-}
-
-// peakHeapGrowth returns the most that the live heap grew by while f ran. It
-// collects garbage for each reading, so f's speed means nothing.
-func peakHeapGrowth(f func() error) (float64, error) {
-	before := settledHeap()
-	done := make(chan error)
-	go func() { done <- f() }()
-	for peak := before; ; {
-		select {
-		case err := <-done:
-			return max(peak, liveHeap()) - before, err
-		case <-time.After(20 * time.Millisecond):
-			peak = max(peak, liveHeap())
-		}
-	}
-}
-
-func liveHeap() float64 {
-	runtime.GC()
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return float64(sample[0].Value.Uint64())
-}
-
-func settledHeap() float64 {
-	runtime.GC() // it takes two collections to empty a sync.Pool
-	return liveHeap()
 }

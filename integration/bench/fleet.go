@@ -43,26 +43,25 @@ func asFleet(one contender, route router) contender {
 	return fleet
 }
 
-func fleetDuel(w workload, route router) []contender {
+func fleetField(w workload, route router) []contender {
 	w.inRequest = true
-	return []contender{asFleet(buying(libraryName, w), route), asFleet(tutorialOnRueidis(w), route)}
+	contenders := field(w)
+	for i, one := range contenders {
+		contenders[i] = asFleet(one, route)
+	}
+	return contenders
 }
 
-func winInFleet(sales int, g goal) measurer {
+func winInFleet(callersEach, sales int, t targets) measurer {
 	return func(ctx context.Context, b *bench) (report, error) {
-		w := b.winning()
-		if sales > 1 {
-			w = w.overSalesInTurn(b.scaled(sales))
-		}
-		return contest{load{callers: fleetSize * callersPerInstance}, fleetDuel(w, byCaller), []goal{g}}.run(ctx, b)
+		w := b.winning().overSalesInTurn(b.scaled(sales))
+		return contest{load{callers: fleetSize * callersEach}, fleetField(w, byCaller), t.goals()}.run(ctx, b)
 	}
 }
 
 func fleetArrivals(perSecond int) measurer {
 	return func(ctx context.Context, b *bench) (report, error) {
-		return contest{
-			load:       load{callers: fleetSize * callersPerInstance, perSecond: perSecond},
-			contenders: append(fleetDuel(b.winning(), roundRobin), emptyCall()),
-		}.run(ctx, b)
+		l := load{callers: fleetSize * callersPerInstance, perSecond: perSecond}
+		return contest{load: l, contenders: fleetField(b.winning(), roundRobin)}.run(ctx, b)
 	}
 }

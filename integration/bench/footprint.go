@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"runtime/metrics"
 	"time"
 
 	"github.com/seckill/seckill"
@@ -22,7 +24,7 @@ func redisMemory(ctx context.Context, b *bench) (report, error) {
 		{saving("seckill, with an idempotency key", purchases(medium).withKeys()), crowdSize},
 		{saving("seckill, over 1,000 sales", purchases(medium).overSales(b.scaled(1000))), crowdSize},
 		{saving("seckill, a lone caller", purchases(small)), 1},
-		{tutorialOnRueidis(purchases(medium)), crowdSize},
+		{tutorial(purchases(medium)), crowdSize},
 	} {
 		bytes, orders, err := b.footprint(ctx, c.contender, c.callers)
 		if err != nil {
@@ -101,4 +103,36 @@ func idleInstance(ctx context.Context, b *bench) (report, error) {
 		under("the count of connections", connections, 6, count),
 	}
 	return r, nil
+}
+
+// heapGrowth measures what an instance keeps of the workload's sales and orders.
+func heapGrowth(orders, sales int) measurer {
+	return func(ctx context.Context, b *bench) (report, error) {
+		w := purchases(b.scaled(orders)).overSalesInTurn(b.scaled(sales))
+		client, err := b.connect()
+		if err != nil {
+			return report{}, err
+		}
+		before := liveHeap()
+		in, err := b.sell(ctx, client, w)
+		if err != nil {
+			return report{}, err
+		}
+		growth := max(0, liveHeap()-before)
+		runtime.KeepAlive(in) // or the users' IDs would be freed, and hide as much growth
+		r := report{header: []string{"", "growth of the live heap"}}
+		r.addRow(fmt.Sprintf("orders: %s, sales: %s", count(w.users.len()), count(len(w.sales))), mebibytes(growth))
+		if sales == 1 {
+			r.checks = []check{under("the growth", growth, 33<<20, mebibytes)}
+		}
+		return r, nil
+	}
+}
+
+func liveHeap() float64 {
+	runtime.GC() // it takes two collections to empty a sync.Pool
+	runtime.GC()
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return float64(sample[0].Value.Uint64())
 }

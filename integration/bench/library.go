@@ -3,13 +3,19 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"time"
 
 	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
+	tuning "github.com/seckill/seckill/internal/run"
 )
 
 const libraryName = "seckill"
+
+// quiet is for an instance that would log what a case does to it on purpose.
+var quiet = seckill.WithLogger(slog.New(slog.DiscardHandler))
 
 // An instance is a Seckiller with the purchases that it is to make.
 type instance struct {
@@ -27,25 +33,36 @@ func (b *bench) start(ctx context.Context, client rueidis.Client, w workload, op
 	return &instance{s, w}, nil
 }
 
-// open is start, and creates the workload's sales.
+// prepare sets up an empty Redis with an instance whose waits are short, so that a round need not wait 2 s for the
+// instance that it measures, which has the default ones.
+func (b *bench) prepare(ctx context.Context, client rueidis.Client) error {
+	s, err := seckill.New(tuning.WithTuning(ctx, tuning.Tuning{Hold: 20 * time.Millisecond}), client, quiet)
+	if err != nil {
+		return err
+	}
+	return s.Close(ctx)
+}
+
+// open is start, and creates the workload's sales, unless another instance of the fleet came first.
 func (b *bench) open(ctx context.Context, client rueidis.Client, w workload, opts ...seckill.Option) (*instance, error) {
-	in, err := b.start(ctx, client, w, opts...)
+	keys, err := b.redis.do(ctx, "DBSIZE").AsInt64()
+	if err == nil && keys == 0 {
+		err = b.prepare(ctx, client)
+	}
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range w.sales {
-		err := in.CreateSale(ctx, seckill.Sale{ID: id, Stock: w.stock(), PayWithin: w.payWithin})
-		if errors.Is(err, seckill.ErrSaleExists) {
-			continue // another instance of the fleet came first
-		}
-		if err == nil && w.soldOut {
-			_, err = in.Buy(ctx, id, earlyBuyer)
-		}
-		if err != nil {
-			return nil, err
-		}
+	in, err := b.start(ctx, client, w, opts...)
+	if err != nil || keys > 0 {
+		return in, err
 	}
-	return in, nil
+	return in, inCrowd(ctx, len(w.sales), func(i int) error {
+		err := in.CreateSale(ctx, seckill.Sale{ID: w.sales[i], Stock: w.stock(), PayWithin: w.payWithin, Quotas: w.quotas.owned()})
+		if err == nil && w.soldOut {
+			_, err = in.Buy(ctx, w.sales[i], earlyBuyer)
+		}
+		return err
+	})
 }
 
 // sell is open, and makes all of the workload's purchases.
@@ -103,10 +120,10 @@ func (in *instance) purchases(ctx context.Context) job {
 
 // unitsHeld adds up the sales, and checks that each accounts for its stock.
 func (in *instance) unitsHeld(ctx context.Context) (pending, confirmed int64, err error) {
-	for _, id := range in.sales {
-		s, err := in.Status(ctx, id)
-		if err == nil {
-			err = expect("units of sale "+id, s.Remaining+s.Pending+s.Confirmed, in.stock())
+	sales := 0
+	for s, err := range in.Sales(ctx) {
+		if sales++; err == nil {
+			err = expect("units of sale "+s.ID, s.Remaining+s.Pending+s.Confirmed, in.stock())
 		}
 		if err != nil {
 			return 0, 0, err
@@ -114,7 +131,7 @@ func (in *instance) unitsHeld(ctx context.Context) (pending, confirmed int64, er
 		pending += s.Pending
 		confirmed += s.Confirmed
 	}
-	return pending, confirmed, nil
+	return pending, confirmed, expect("sales", sales, len(in.sales))
 }
 
 // libraryContender connects once, and calls round before each round.
@@ -126,9 +143,9 @@ func libraryContender(name string, round func(context.Context, *bench, rueidis.C
 }
 
 // buying makes the workload's purchases with no sink.
-func buying(name string, w workload) contender {
+func buying(name string, w workload, opts ...seckill.Option) contender {
 	return libraryContender(name, func(ctx context.Context, b *bench, client rueidis.Client) (job, error) {
-		in, err := b.open(ctx, client, w)
+		in, err := b.open(ctx, client, w, opts...)
 		if err != nil {
 			return job{}, err
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -11,13 +13,18 @@ import (
 	"github.com/seckill/seckill"
 )
 
-// openLine is start, and creates a sale with a line that opens in a day.
-func (b *bench) openLine(ctx context.Context, client rueidis.Client, w workload, stock int) (*instance, error) {
+// openLine starts an instance, and creates a sale with a line that opens in a day.
+func (b *bench) openLine(ctx context.Context, client rueidis.Client, w workload, stock int, quotas ...seckill.Quota) (*instance, error) {
+	if err := b.prepare(ctx, client); err != nil {
+		return nil, err
+	}
 	in, err := b.start(ctx, client, w)
 	if err != nil {
 		return nil, err
 	}
-	return in, in.CreateSale(ctx, seckill.Sale{ID: firstSale, Stock: int64(stock), StartsAt: time.Now().Add(24 * time.Hour), Line: true})
+	return in, in.CreateSale(ctx, seckill.Sale{
+		ID: firstSale, Stock: int64(stock), StartsAt: time.Now().Add(24 * time.Hour), Line: true, Quotas: seckill.NewQuotas(quotas...),
+	})
 }
 
 func (in *instance) openNow(ctx context.Context) error {
@@ -40,12 +47,10 @@ func (in *instance) joins(ctx context.Context, opts ...seckill.BuyOption) job {
 	}
 }
 
-func inSize(size string) seckill.BuyOption { return seckill.Within(seckill.Quota{Name: size, Max: 1}) }
-
 func joinLine(ctx context.Context, b *bench) (report, error) {
-	const early, late, sized = "Join, before the opening", "Join, after it", "Join, before it and with a size"
+	const early, late = "Join, before the opening", "Join, after it"
 	w := b.winning()
-	joining := func(name string, opts ...seckill.BuyOption) contender {
+	joining := func(name string) contender {
 		return libraryContender(name, func(ctx context.Context, b *bench, client rueidis.Client) (job, error) {
 			in, err := b.openLine(ctx, client, w, 0)
 			if err != nil {
@@ -54,36 +59,51 @@ func joinLine(ctx context.Context, b *bench) (report, error) {
 			if name == late {
 				err = in.openNow(ctx)
 			}
-			return in.joins(ctx, opts...), err
+			return in.joins(ctx), err
 		})
 	}
 	return contest{
 		load{callers: crowdSize},
-		[]contender{joining(early), joining(late), joining(sized, inSize(sizes[0])), tutorialOnRueidis(w)},
-		[]goal{{of: early, to: tutorialName, target: 2}, {of: late, to: tutorialName, target: 2}},
+		[]contender{joining(early), joining(late), tutorial(w)},
+		[]goal{{of: early, to: tutorialName, target: 2.5}, {of: late, to: tutorialName, target: 2.5}},
 	}.run(ctx, b)
 }
 
-func readPlaces(ctx context.Context, b *bench) (report, error) {
-	const name = "Place"
-	w := purchases(b.scaled(200_000))
-	reading := libraryContender(name, func(ctx context.Context, b *bench, client rueidis.Client) (job, error) {
-		in, err := b.openLine(ctx, client, w, 0)
-		if err == nil {
-			err = errors.Join(in.joins(ctx).complete(ctx, crowdSize), in.openNow(ctx))
+// winBesideWaitlist buys a plentiful size while 10,000 wait for one that is gone. Each caller also has
+// another user join that waitlist with every 32nd purchase, which costs time and is not counted as a call.
+func winBesideWaitlist(ctx context.Context, b *bench) (report, error) {
+	const joinEvery = 32
+	gone, plentiful := seckill.Quota{Name: sizes[0], Max: 1}, seckill.Quota{Name: sizes[1], Max: ampleStock}
+	inGone, inPlentiful := seckill.Within(seckill.Quota{Name: gone.Name}), seckill.Within(seckill.Quota{Name: plentiful.Name})
+	w, waiting := b.winning(), b.scaled(10_000)
+	buying := libraryContender(libraryName, func(ctx context.Context, b *bench, client rueidis.Client) (job, error) {
+		in, err := b.openLine(ctx, client, w, ampleStock, gone, plentiful)
+		if err != nil {
+			return job{}, err
 		}
-		ctx = callContext(ctx)
-		return job{calls: w.users.len(), verify: doNothing, call: func(i int) error {
-			place, err := in.Place(ctx, firstSale, w.users.at(i))
-			if err == nil && place.Position == 0 {
-				err = errors.New("a place has no position")
-			}
+		calls := callContext(ctx)
+		var joined atomic.Int64
+		join := func(int) error {
+			_, err := in.Join(calls, firstSale, "w"+strconv.FormatInt(joined.Add(1), 10), inGone)
 			return err
-		}}, err
+		}
+		_, err = in.Buy(ctx, firstSale, earlyBuyer, inGone, seckill.OutOfTurn())
+		return job{
+			calls: w.users.len(),
+			call: func(i int) error {
+				_, err := in.Buy(calls, firstSale, w.users.at(i), inPlentiful)
+				if err == nil && i%joinEvery == 0 {
+					return join(i)
+				}
+				return err
+			},
+			verify: func(made int) error {
+				status, err := in.Status(ctx, firstSale)
+				return errors.Join(err, expect("users waiting", status.Waiting, joined.Load()), in.expectSizes(ctx, made+1))
+			},
+		}, errors.Join(err, in.openNow(ctx), inCrowd(ctx, waiting, join))
 	})
-	return contest{
-		load{callers: crowdSize}, []contender{reading, tutorialOnRueidis(b.winning())}, []goal{{of: name, to: tutorialName, target: 1.5}},
-	}.run(ctx, b)
+	return contest{load{callers: crowdSize}, []contender{buying, tutorial(w)}, targets{tutorial: 2}.goals()}.run(ctx, b)
 }
 
 // A lineStage is one row of a report on a long line.
@@ -149,57 +169,4 @@ func millionWaiting(ctx context.Context, b *bench) (report, error) {
 		r.checks = append(r.checks, under("the count of bytes a place", bytes[0], 250, count))
 	}
 	return r, err
-}
-
-func waitingForFullQuota(ctx context.Context, b *bench) (report, error) {
-	client, err := b.connect()
-	if err != nil {
-		return report{}, err
-	}
-	waiting := b.scaled(200_000)
-	in, err := b.openLine(ctx, client, purchases(waiting), 2)
-	if err != nil {
-		return report{}, err
-	}
-	_, err = in.Buy(ctx, firstSale, "first", inSize(sizes[0]), seckill.OutOfTurn())
-	other, otherErr := in.Buy(ctx, firstSale, "second", inSize(sizes[1]), seckill.OutOfTurn())
-	if err := errors.Join(err, otherErr); err != nil {
-		return report{}, err
-	}
-	holder := other.ID
-	handOver := func(user string) error {
-		_, joinErr := in.Join(ctx, firstSale, user, inSize(sizes[1]))
-		_, err := in.Refund(ctx, holder)
-		if err := errors.Join(joinErr, err); err != nil {
-			return err
-		}
-		return poll(ctx, func() (bool, error) {
-			place, err := in.Place(ctx, firstSale, user)
-			holder = place.OrderID
-			return holder != 0, err
-		})
-	}
-	r, _, err := b.runStages(ctx, waiting, []lineStage{
-		{"joining", 0, func() error { return in.joins(ctx, inSize(sizes[0])).complete(ctx, crowdSize) }},
-		{"handing over the first unit", 2, func() error { return errors.Join(in.openNow(ctx), handOver("third")) }},
-		{"handing over the next", 2, func() error { return handOver("fourth") }},
-	})
-	if err != nil {
-		return report{}, err
-	}
-	idle, err := b.idleCommands(ctx)
-	r.note = fmt.Sprintf("Afterwards the idle instance cost Redis %s commands a second.", decimal(idle))
-	r.checks = append(r.checks, under("the count of idle commands a second", idle, 100, decimal))
-	return r, err
-}
-
-// idleCommands returns how many commands Redis runs in a second.
-func (b *bench) idleCommands(ctx context.Context) (float64, error) {
-	window := 25 * b.roundLength
-	before, err := b.redis.stats(ctx)
-	if err = errors.Join(err, sleep(ctx, window)); err != nil {
-		return 0, err
-	}
-	after, err := b.redis.stats(ctx)
-	return (after.commands - before.commands - 1) / window.Seconds(), err // one was the harness's INFO
 }

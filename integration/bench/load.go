@@ -154,6 +154,13 @@ func (l load) onSchedule(j job) func(context.Context) (outcome, error) {
 	}
 }
 
+func doNothing(int) error { return nil }
+
+// inCrowd makes n calls, many at a time.
+func inCrowd(ctx context.Context, n int, call func(i int) error) error {
+	return job{calls: n, call: call, verify: doNothing}.complete(ctx, min(n, crowdSize))
+}
+
 // complete makes all of the job's calls, and verifies them.
 func (j job) complete(ctx context.Context, callers int) error {
 	o, err := load{callers: callers}.flatOut(j)(ctx)

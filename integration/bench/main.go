@@ -24,7 +24,7 @@ const caseTimeout = 15 * time.Minute
 
 // settings are the command's flags.
 type settings struct {
-	run         *regexp.Regexp
+	run, only   *regexp.Regexp
 	rounds      int
 	roundLength time.Duration
 	scale       float64
@@ -48,10 +48,14 @@ func main() {
 }
 
 func parseFlags(args []string) (settings, error) {
-	s := settings{run: regexp.MustCompile("")}
+	s := settings{run: regexp.MustCompile(""), only: regexp.MustCompile("")}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.Func("run", "run only the cases whose names match this `regexp`", func(expr string) (err error) {
 		s.run, err = regexp.Compile(expr)
+		return err
+	})
+	flags.Func("only", "where contenders take turns, run only those whose names match this `regexp`", func(expr string) (err error) {
+		s.only, err = regexp.Compile(expr)
 		return err
 	})
 	flags.BoolVar(&s.list, "list", false, "list the cases and stop")
@@ -97,6 +101,11 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return nil
 	}
 
+	if s.page != "" {
+		if err := checkPage(s.page); err != nil {
+			return err
+		}
+	}
 	began := time.Now()
 	var missed []string
 	for _, c := range append([]benchCase{setupCase}, chosen...) {

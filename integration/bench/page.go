@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -19,11 +20,10 @@ type page string
 
 var sourcedRow = regexp.MustCompile(`^\| (.*?) \|.* <!--(.*)-->$`)
 
-// withFigures returns the page with a case's figures in its rows, of which there must be one at least.
+// withFigures returns the page with a case's figures in its rows.
 func (p page) withFigures(name string, r report) (page, error) {
 	lines := strings.Split(string(p), "\n")
 	var columns []string
-	found := false
 	for i, line := range lines {
 		if strings.HasPrefix(line, "|---") {
 			columns = strings.Split(strings.Trim(lines[i-1], "| "), " | ")[1:]
@@ -44,10 +44,7 @@ func (p page) withFigures(name string, r report) (page, error) {
 		if err != nil {
 			return "", fmt.Errorf("line %d: %w", i+1, err)
 		}
-		lines[i], found = fmt.Sprintf("| %s | %s | <!--%s-->", row[1], strings.Join(cells, " | "), row[2]), true
-	}
-	if !found {
-		return "", fmt.Errorf("no row ends in <!--%s-->", name)
+		lines[i] = fmt.Sprintf("| %s | %s | <!--%s-->", row[1], strings.Join(cells, " | "), row[2])
 	}
 	return page(strings.Join(lines, "\n")), nil
 }
@@ -82,4 +79,19 @@ func updatePage(path, name string, r report) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return os.WriteFile(path, []byte(updated), 0o644)
+}
+
+// checkPage refuses a row that names no case, since its figures would stay as they are for ever.
+func checkPage(path string) error {
+	text, err := os.ReadFile(path)
+	cases := append(allCases(), setupCase)
+	for i, line := range strings.Split(string(text), "\n") {
+		if row := sourcedRow.FindStringSubmatch(line); row != nil {
+			name, _, _ := strings.Cut(row[2], "/")
+			if !slices.ContainsFunc(cases, func(c benchCase) bool { return c.name == name }) {
+				err = errors.Join(err, fmt.Errorf("%s:%d: there is no case %q", path, i+1, name))
+			}
+		}
+	}
+	return err
 }

@@ -3,169 +3,106 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"iter"
-	"log/slog"
-	"os"
-	"path/filepath"
-	"runtime"
 	"time"
-
-	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/database"
 )
 
-const recoveringName = "seckill, WithRecovery"
-
-// emptySource is for a case that loses nothing.
-type emptySource struct{}
-
-func (emptySource) Orders(context.Context, string) iter.Seq2[seckill.Order, error] {
-	return func(func(seckill.Order, error) bool) {}
+// openOnMariaDB starts an instance that saves to a new server, and returns its options too.
+func (b *bench) openOnMariaDB(ctx context.Context, w workload) (*instance, []seckill.Option, error) {
+	db, err := b.startSQL(ctx, database.MariaDB)
+	if err != nil {
+		return nil, nil, err
+	}
+	sink, sinkErr := db.newSink(ctx)
+	client, err := b.connect()
+	if err := errors.Join(sinkErr, err); err != nil {
+		return nil, nil, err
+	}
+	opts := []seckill.Option{seckill.WithOrderSink(sink), quiet}
+	in, err := b.open(ctx, client, w, opts...)
+	return in, opts, err
 }
 
-func winWithRecovery(ctx context.Context, b *bench) (report, error) {
-	w := b.winning()
-	recovering := libraryContender(recoveringName, func(ctx context.Context, b *bench, client rueidis.Client) (job, error) {
-		in, err := b.open(ctx, client, w, seckill.WithRecovery(emptySource{}))
+// coveredLoss stands in for a failover to a replica that lags. Redis is killed, and comes back from a snapshot that
+// lacks the last thousand orders, which the instance remembers.
+func coveredLoss(orders, sales int) measurer {
+	return func(ctx context.Context, b *bench) (report, error) {
+		w := purchases(b.scaled(orders)).overSalesInTurn(b.scaled(sales))
+		in, _, err := b.openOnMariaDB(ctx, w)
 		if err != nil {
-			return job{}, err
+			return report{}, err
 		}
-		return in.purchases(ctx), nil
-	})
-	return contest{
-		load{callers: crowdSize},
-		[]contender{recovering, buying(libraryName, w)},
-		[]goal{{of: recoveringName, to: libraryName, target: 0.9}},
-	}.run(ctx, b)
-}
-
-// A mishap restarts Redis, which comes back with less than it had.
-type mishap struct {
-	name string
-	// snapshotAt is how many of the purchases Redis keeps. With none, it is wiped.
-	snapshotAt int
-}
-
-// suffer makes and saves the purchases, and has the mishap. It returns the seconds from Redis's return until each
-// sale has sold again.
-func (b *bench) suffer(ctx context.Context, db sqlServer, w workload, m mishap) (seconds float64, err error) {
-	err = b.freshRound(ctx, func() error {
-		client, err := b.connect()
-		if err != nil {
-			return err
-		}
-		sink, err := db.newSink(ctx)
-		if err != nil {
-			return err
-		}
-		quiet := seckill.WithLogger(slog.New(slog.DiscardHandler))
-		in, err := b.open(ctx, client, w, seckill.WithOrderSink(sink), seckill.WithRecovery(sink.(seckill.OrderSource)), quiet)
-		if err != nil {
-			return err
-		}
-		if err := b.sellAcrossSnapshot(ctx, in, m.snapshotAt); err != nil {
-			return err
-		}
-		if err := b.redis.restart(ctx); err != nil {
-			return err
+		all, lost := in.purchases(ctx), b.scaled(1000)
+		if err := errors.Join(
+			inCrowd(ctx, all.calls-lost, all.call),
+			b.redis.do(ctx, "SAVE").Error(),
+			inCrowd(ctx, lost, func(i int) error { return all.call(all.calls - lost + i) }),
+			b.redis.restart(ctx),
+		); err != nil {
+			return report{}, err
 		}
 
 		back := time.Now()
-		for _, id := range w.sales {
-			if err := poll(ctx, func() (bool, error) { return sellsAgain(ctx, in, id) }); err != nil {
-				return err
-			}
+		if err := inCrowd(ctx, len(w.sales), func(i int) error { return in.buyOnceBack(ctx, w.sales[i]) }); err != nil {
+			return report{}, err
 		}
-		seconds = time.Since(back).Seconds()
-		return in.purchases(ctx).verify(w.users.len() + len(w.sales))
-	})
-	return seconds, err
+		seconds := time.Since(back).Seconds()
+		r := report{header: []string{"", "until every sale has sold again"}}
+		r.addRow(count(all.calls)+" orders", duration(seconds))
+		r.checks = []check{under("the time from Redis's return", seconds, 3, duration)}
+		return r, all.verify(all.calls + len(w.sales))
+	}
 }
 
-func (b *bench) sellAcrossSnapshot(ctx context.Context, in *instance, snapshotAt int) error {
-	all := in.purchases(ctx)
-	sell := func(from, to int) error {
-		part := job{calls: to - from, call: func(i int) error { return all.call(from + i) }, verify: doNothing}
-		return errors.Join(part.complete(ctx, min(crowdSize, part.calls)), in.Drain(ctx))
+// wipe has a new instance start on an empty Redis, so that only the database knows the sales.
+func wipe(ctx context.Context, b *bench) (report, error) {
+	w := purchases(b.scaled(100_000)).overSalesInTurn(b.scaled(3000))
+	old, opts, err := b.openOnMariaDB(ctx, w)
+	if err != nil {
+		return report{}, err
 	}
-	if snapshotAt > 0 {
-		if err := errors.Join(sell(0, snapshotAt), b.redis.do(ctx, "SAVE").Error()); err != nil {
-			return err
-		}
+	client, err := b.connect()
+	if err := errors.Join(err, old.purchases(ctx).complete(ctx, crowdSize), old.Drain(ctx), old.Close(ctx), b.redis.do(ctx, "FLUSHALL", "SYNC").Error()); err != nil {
+		return report{}, err
 	}
-	return sell(snapshotAt, all.calls)
+
+	began := time.Now()
+	in, err := b.start(ctx, client, w, opts...)
+	if err != nil {
+		return report{}, err
+	}
+	if err := in.buyOnceBack(ctx, w.sales[len(w.sales)/3]); err != nil {
+		return report{}, err
+	}
+	inDemand := time.Since(began).Seconds()
+	if err := in.Drain(ctx); err != nil { // which waits for the rebuild
+		return report{}, err
+	}
+	all := time.Since(began).Seconds()
+	r := report{header: []string{"", "time from the instance's start"}}
+	r.addRow("a sale in demand", duration(inDemand))
+	r.addRow("all sales", duration(all))
+	r.checks = []check{under("the time for a sale in demand", inDemand, 5, duration), under("the time for all", all, 15, duration)}
+	return r, in.purchases(ctx).verify(w.users.len() + 1)
 }
 
-// restart uses up the snapshot, if there is one.
+// restart returns once Redis has loaded its snapshot.
 func (s *server) restart(ctx context.Context) error {
-	if err := errors.Join(s.process.Restart(), os.RemoveAll(filepath.Join(s.process.Dir, "dump.rdb"))); err != nil {
+	if err := s.process.Restart(); err != nil {
 		return err
 	}
-	return poll(ctx, func() (bool, error) { return s.do(ctx, "PING").Error() == nil, nil }) // on a new connection
+	return poll(ctx, func() (bool, error) { return s.do(ctx, "DBSIZE").Error() == nil, nil }) // on a new connection
 }
 
-func sellsAgain(ctx context.Context, in *instance, saleID string) (bool, error) {
-	_, err := in.Buy(ctx, saleID, "latecomer", seckill.IdempotencyKey("once"))
-	switch seckill.ErrorCode(err) {
-	case "sale_busy", "timeout", "outcome_unknown":
-		return false, nil
-	}
-	return true, err
-}
-
-// recovering times the mishaps, of which the first `judged` must be over within the bound.
-func (b *bench) recovering(ctx context.Context, w workload, mishaps []mishap, judged int, bound float64) (report, error) {
-	db, err := b.startSQL(ctx, database.MariaDB)
-	if err != nil {
-		return report{}, err
-	}
-	r := report{header: []string{count(w.users.len()) + " orders", "until every sale has sold again"}}
-	for i, m := range mishaps {
-		seconds, err := b.suffer(ctx, db, w, m)
-		if err != nil {
-			return report{}, fmt.Errorf("%s: %w", m.name, err)
+func (in *instance) buyOnceBack(ctx context.Context, saleID string) error {
+	return poll(ctx, func() (bool, error) {
+		_, err := in.Buy(ctx, saleID, "latecomer", seckill.IdempotencyKey("once"))
+		switch seckill.ErrorCode(err) {
+		case "sale_busy", "timeout", "outcome_unknown":
+			return false, nil
 		}
-		r.addRow(m.name, duration(seconds))
-		if i < judged {
-			r.checks = append(r.checks, under("the time when "+m.name, seconds, bound, duration))
-		}
-	}
-	return r, nil
-}
-
-func recoverOneSale(ctx context.Context, b *bench) (report, error) {
-	orders := b.scaled(10_000)
-	return b.recovering(ctx, purchases(orders), []mishap{{"half are lost", orders / 2}, {"all are lost", 0}}, 2, 5)
-}
-
-func recoverAmongManySales(ctx context.Context, b *bench) (report, error) {
-	orders := b.scaled(50_000)
-	mishaps := []mishap{{"one sale loses an order", orders - 1}, {"all sales lose everything", 0}}
-	return b.recovering(ctx, purchases(orders).overSales(b.scaled(1000)), mishaps, 1, 10)
-}
-
-// recoveryMemory measures the heap of an instance that has sold ten million orders with recovery.
-func recoveryMemory(ctx context.Context, b *bench) (report, error) {
-	w := purchases(b.scaled(10_000_000))
-	r := report{header: []string{count(w.users.len()) + " orders", "growth of the live heap"}}
-	client, err := b.connect()
-	if err != nil {
-		return report{}, err
-	}
-	in, err := b.open(ctx, client, w, seckill.WithRecovery(emptySource{}))
-	if err != nil {
-		return report{}, err
-	}
-	before := settledHeap()
-	if err := in.purchases(ctx).complete(ctx, crowdSize); err != nil {
-		return report{}, err
-	}
-	growth := max(0, settledHeap()-before)
-	runtime.KeepAlive(w) // or the users' IDs would be freed, and hide as much growth
-	r.addRow(recoveringName, mebibytes(growth))
-	r.checks = []check{under("the growth", growth, 33<<20, mebibytes)}
-	return r, nil
+		return true, err
+	})
 }

@@ -21,7 +21,7 @@ func describeSetup(ctx context.Context, b *bench) (report, error) {
 	r.addRow("system", runtime.GOOS+"/"+runtime.GOARCH)
 	r.addRow("server", fmt.Sprintf("%s %s, %s", cmp.Or(info["server_name"], "redis"), cmp.Or(info["valkey_version"], info["redis_version"]), info["mem_allocator"]))
 	r.addRow("Go", runtime.Version())
-	r.addRow("clients", fmt.Sprintf("rueidis %s, go-redis %s", moduleVersion("github.com/redis/rueidis"), moduleVersion("github.com/redis/go-redis/v9")))
+	r.addRow("clients", "rueidis "+moduleVersion("github.com/redis/rueidis"))
 	r.addRow("rounds", fmt.Sprintf("%d of %v", b.rounds, b.roundLength))
 	if b.scale != 1 {
 		r.note = fmt.Sprintf("This is a trial run, with counts of orders multiplied by %v.", b.scale)

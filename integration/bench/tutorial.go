@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/redis/rueidis"
 )
 
@@ -16,8 +16,8 @@ import (
 var tutorialScript string
 
 const (
-	tutorialName = "tutorial on rueidis"
-	incrName     = "bare INCR"
+	tutorialName  = "tutorial on rueidis"
+	oneScriptName = "one script"
 
 	tutorialCounter = "icr:order"
 	tutorialStream  = "stream.orders"
@@ -28,20 +28,31 @@ const (
 	waitTimeout = 5 * time.Second
 )
 
-// A tutorialClient is what the tutorial's path needs from a Redis client.
-type tutorialClient interface {
-	incr(ctx context.Context) (int64, error)
-	// eval runs the script. With replicas, a WAIT follows in the same round trip.
-	eval(ctx context.Context, sha string, replicas int, voucher, user, order string) (code, copies int64, err error)
+// An idMaker returns the serial number for an order's ID.
+type idMaker func(context.Context, rueidis.Client) (int64, error)
+
+// tutorial asks Redis for each ID.
+func tutorial(w workload) contender {
+	return baseline(tutorialName, w, func(ctx context.Context, c rueidis.Client) (int64, error) {
+		return c.Do(ctx, c.B().Incr().Key(tutorialCounter).Build()).AsInt64()
+	})
 }
 
-type onRueidis struct{ rueidis.Client }
-
-func (c onRueidis) incr(ctx context.Context) (int64, error) {
-	return c.Do(ctx, c.B().Incr().Key(tutorialCounter).Build()).AsInt64()
+// oneScript makes its IDs locally, so the tutorial's script is all that it sends.
+func oneScript(w workload) contender {
+	var serial atomic.Int64
+	return baseline(oneScriptName, w, func(context.Context, rueidis.Client) (int64, error) { return serial.Add(1), nil })
 }
 
-func (c onRueidis) eval(ctx context.Context, sha string, replicas int, voucher, user, order string) (code, copies int64, err error) {
+func baseline(name string, w workload, nextID idMaker) contender {
+	return contender{name: name, connect: func(b *bench) (setUp, error) {
+		client, err := b.connect()
+		return tutorialPurchases(b.redis, client, w, nextID), err
+	}}
+}
+
+// runScript sends a WAIT in the same round trip, if there are replicas to wait for.
+func runScript(ctx context.Context, c rueidis.Client, sha string, replicas int, voucher, user, order string) (code, copies int64, err error) {
 	script := c.B().Evalsha().Sha1(sha).Numkeys(0).Arg(voucher, user, order).Build()
 	if replicas == 0 {
 		code, err = c.Do(ctx, script).AsInt64()
@@ -54,43 +65,7 @@ func (c onRueidis) eval(ctx context.Context, sha string, replicas int, voucher, 
 	return code, copies, err
 }
 
-type onGoRedis struct{ *redis.Client }
-
-func (c onGoRedis) incr(ctx context.Context) (int64, error) {
-	return c.Incr(ctx, tutorialCounter).Result()
-}
-
-func (c onGoRedis) eval(ctx context.Context, sha string, replicas int, voucher, user, order string) (code, copies int64, err error) {
-	if replicas == 0 {
-		code, err = c.EvalSha(ctx, sha, nil, voucher, user, order).Int64()
-		return code, 0, err
-	}
-	pipe := c.Pipeline()
-	script := pipe.EvalSha(ctx, sha, nil, voucher, user, order)
-	wait := pipe.Do(ctx, "WAIT", replicas, waitTimeout.Milliseconds())
-	_, _ = pipe.Exec(ctx) // each command carries its own error
-	if code, err = script.Int64(); err == nil {
-		copies, err = wait.Int64()
-	}
-	return code, copies, err
-}
-
-func tutorialOnRueidis(w workload) contender {
-	return contender{name: tutorialName, connect: func(b *bench) (setUp, error) {
-		client, err := b.connect()
-		return tutorialPurchases(b.redis, onRueidis{client}, w), err
-	}}
-}
-
-func tutorialOnGoRedis(w workload) contender {
-	return contender{name: "tutorial on go-redis", connect: func(b *bench) (setUp, error) {
-		client := redis.NewClient(&redis.Options{Addr: b.redis.clientAddr, PoolSize: 64, PoolTimeout: time.Minute, ReadTimeout: time.Minute})
-		b.cleanUp(client.Close)
-		return tutorialPurchases(b.redis, onGoRedis{client}, w), nil
-	}}
-}
-
-func tutorialPurchases(srv *server, client tutorialClient, w workload) setUp {
+func tutorialPurchases(srv *server, client rueidis.Client, w workload, nextID idMaker) setUp {
 	return func(ctx context.Context) (job, error) {
 		sha, err := srv.do(ctx, "SCRIPT", "LOAD", tutorialScript).ToString()
 		if err != nil {
@@ -98,14 +73,14 @@ func tutorialPurchases(srv *server, client tutorialClient, w workload) setUp {
 		}
 		ctx = w.callContext(ctx)
 		attempt := func(want int64, voucher, user, order string) error {
-			code, copies, err := client.eval(ctx, sha, w.replicas, voucher, user, order)
+			code, copies, err := runScript(ctx, client, sha, w.replicas, voucher, user, order)
 			if err == nil && (code != want || copies < int64(w.replicas)) {
 				return fmt.Errorf("code %d from the script, and %d replicas; expected %d and %d", code, copies, want, w.replicas)
 			}
 			return err
 		}
 		buy := func(voucher, user string) error {
-			n, err := client.incr(ctx)
+			n, err := nextID(ctx, client)
 			if err != nil {
 				return err
 			}
@@ -148,25 +123,4 @@ func verifyTutorial(ctx context.Context, srv *server, w workload, made int) erro
 	queued, err := srv.do(ctx, "XLEN", tutorialStream).AsInt64()
 	sold := w.sold(made)
 	return errors.Join(err, expect("units taken", taken, sold), expect("buyers", buyers, sold), expect("queued orders", queued, sold))
-}
-
-// bareIncr is the cheapest write that a call can make in Redis.
-func bareIncr() contender {
-	return contender{name: incrName, connect: func(b *bench) (setUp, error) {
-		client, err := b.connect()
-		return func(ctx context.Context) (job, error) {
-			ctx = callContext(ctx)
-			return job{
-				calls: endless,
-				call: func(int) error {
-					_, err := onRueidis{client}.incr(ctx)
-					return err
-				},
-				verify: func(made int) error {
-					n, err := b.redis.do(ctx, "GET", tutorialCounter).AsInt64()
-					return errors.Join(err, expect("counter", n, int64(made)))
-				},
-			}, nil
-		}, err
-	}}
 }

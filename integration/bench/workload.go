@@ -29,8 +29,8 @@ type workload struct {
 	keys      idempotencyKeys // empty: none; the tutorial has no use for them
 	first     bool            // every key is new, and the call says so
 	metadata  string          // likewise
-	payWithin time.Duration   // likewise
-	quotas    quotaMix        // likewise
+	payWithin time.Duration   // the tutorial has no holds
+	quotas    quotaMix        // nor quotas
 	soldOut   bool            // each sale had one unit, and an early buyer took it
 	inRequest bool            // calls have a context that can be cancelled, as a web request's can
 	replicas  int             // that must have a purchase before it counts
@@ -63,7 +63,9 @@ func (w workload) overSales(n int) workload {
 
 // overSalesInTurn is harder than overSales: calls that are close in time never share a sale.
 func (w workload) overSalesInTurn(n int) workload {
-	w.turns = new(atomic.Uint64)
+	if n > 1 {
+		w.turns = new(atomic.Uint64)
+	}
 	return w.overSales(n)
 }
 
