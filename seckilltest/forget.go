@@ -2,15 +2,15 @@ package seckilltest
 
 import (
 	"context"
-	"strings"
 
 	"github.com/seckill/seckill/internal/snapshot"
 )
 
 // Forget empties the Env's Redis, as a restart without persistence does.
 //
-// With [seckill.WithRecovery], its sales then answer [seckill.ErrSaleBusy] until they
-// are rebuilt, which takes about two seconds of real time. [seckill.Hooks] tells when.
+// Its sales then answer [seckill.ErrSaleBusy] until recovery has brought them back, which takes about two seconds of real
+// time. [seckill.Seckiller.Drain] waits for that, and [seckill.Hooks] tells what came back.
+// For a Redis that simply stays empty, give New [seckill.WithoutRecovery].
 func (e *Env) Forget() {
 	e.t.Helper()
 	e.goBackTo(snapshot.Snapshot{})
@@ -39,21 +39,15 @@ func (e *Env) goBackTo(saved snapshot.Snapshot) {
 	if !e.needConnection() {
 		return
 	}
-	e.replies.sparing.Add(1)
-	defer e.replies.sparing.Add(-1)
-
 	// A real clock moves on, which keeps new orders from getting the IDs of forgotten
-	// ones. This one stands still, so the last tick of each partition must stay.
-	keys, lastTicks := e.redis.Keys(), map[string]string{}
-	for _, key := range keys {
-		if tick := e.redis.HGet(key, "tick"); tick != "" && strings.HasSuffix(key, "}:blocks") {
-			lastTicks[key] = tick
-		}
+	// ones. This one stands still, so the last tick must stay.
+	f := e.replies
+	f.turn.Lock()
+	for _, p := range partitionsIn(e.redis) {
+		f.lastTick = max(f.lastTick, p.headWord(e.redis, tickWord))
 	}
-	if err := saved.Restore(context.Background(), e.client, keys); err != nil {
+	f.turn.Unlock()
+	if err := saved.Restore(context.Background(), e.client, e.redis.Keys()); err != nil {
 		e.t.Errorf("seckilltest: make Redis forget: %v", err)
-	}
-	for key, tick := range lastTicks {
-		e.redis.HSet(key, "tick", tick)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/testing/expect"
 	"github.com/seckill/seckill/seckilltest"
 )
 
@@ -34,7 +35,7 @@ func TestSaleComesBackAfterRedisForgets(t *testing.T) {
 
 func TestForgottenSaleIsSoldAgainWithoutRecovery(t *testing.T) {
 	t.Parallel()
-	env, ctx := seckilltest.New(t), t.Context()
+	env, ctx := seckilltest.New(t, seckill.WithoutRecovery()), t.Context()
 	for _, user := range []string{"ann", "bob"} {
 		create(t, env, seckill.Sale{ID: "tea", Stock: 1})
 		buy(t, env, user)
@@ -57,4 +58,30 @@ func TestForgottenSaleIsSoldAgainWithoutRecovery(t *testing.T) {
 	for order := range env.Sink.Source().Orders(ctx, "rice") {
 		t.Errorf("another sale has %v", order)
 	}
+}
+
+func TestRecoveryNeedsNoOption(t *testing.T) {
+	t.Parallel()
+	env, ctx := seckilltest.New(t), t.Context()
+	create(t, env, seckill.Sale{ID: "tea", Stock: 1})
+	buy(t, env, "ann")
+	env.Forget()
+	expect.Err(t, env.Drain(ctx), nil) // which waits for recovery
+	_, err := env.Buy(ctx, "tea", "bob")
+	expect.Err(t, err, seckill.ErrOutOfStock)
+}
+
+func TestForgottenIDIsNotUsedAgainByAnotherInstance(t *testing.T) {
+	t.Parallel()
+	env, ctx := seckilltest.New(t), t.Context()
+	create(t, env, seckill.Sale{ID: "tea", Stock: 1})
+	forgotten := buy(t, env, "ann")
+	expect.Err(t, env.Close(ctx), nil)
+	env.Forget()
+
+	other := connect(t, env.RedisAddr())
+	expect.Err(t, other.CreateSale(ctx, seckill.Sale{ID: "tea", Stock: 1}), nil)
+	order, err := other.Buy(ctx, "tea", "bob")
+	expect.Err(t, err, nil)
+	expect.Equal(t, "the new ID is higher", order.ID > forgotten.ID, true)
 }

@@ -92,11 +92,37 @@ func TestAnotherInstanceLosesItsReply(t *testing.T) {
 func TestResentWriteLosesItsReplyToo(t *testing.T) {
 	env, ctx := seckilltest.New(t), t.Context()
 	client := dial(t, env.RedisAddr())
-	const writeOnce = `if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('XADD', KEYS[1], '*', 'a', 'b') end return 1`
+	const writeOnce = `return redis.call('HSETNX', KEYS[1], 'h', 'epoch 0 1 0 0')` // its change count goes from none to 1
 	env.LoseNextReply()
 	for send := range 2 {
-		if client.Do(ctx, client.B().Eval().Script(writeOnce).Numkeys(1).Key("stream").Build()).Error() == nil {
+		if client.Do(ctx, client.B().Eval().Script(writeOnce).Numkeys(4).Key("{p}a", "{p}b", "{p}c", "{p}d").Arg("", "", "").Build()).Error() == nil {
 			t.Errorf("send %d got its reply", send+1)
 		}
+	}
+}
+
+func TestChangesOfPlacesAndSalesLoseTheirReplies(t *testing.T) {
+	env, ctx := seckilltest.New(t), t.Context()
+	loses := func(call string, err error) {
+		t.Helper()
+		if !errors.Is(err, seckill.ErrOutcomeUnknown) {
+			t.Fatalf("%s: %v", call, err)
+		}
+	}
+	env.LoseNextReply()
+	loses("CreateSale", env.CreateSale(ctx, seckill.Sale{ID: "tea", Stock: 1, StartsAt: env.Now().Add(time.Hour), Line: true}))
+	for _, user := range []string{"ann", "bob"} {
+		env.LoseNextReply()
+		_, err := env.Join(ctx, "tea", user)
+		loses("Join", err)
+	}
+	env.LoseNextReply()
+	loses("Leave", env.Leave(ctx, "tea", "bob"))
+	env.LoseNextReply()
+	_, err := env.UpdateSale(ctx, "tea", seckill.AddStock(2))
+	loses("UpdateSale", err)
+
+	if status, err := env.Status(ctx, "tea"); err != nil || status.Stock != 3 || status.Waiting != 1 {
+		t.Errorf("got %+v and %v, want a stock of 3 and one who waits", status, err)
 	}
 }

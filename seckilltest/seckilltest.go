@@ -15,6 +15,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/run"
 )
 
 // closeTimeout keeps a sink that hangs from hanging the whole test binary.
@@ -39,6 +40,8 @@ type Env struct {
 	client  rueidis.Client
 	replies *replyFilter
 
+	advancing sync.Mutex // held for a whole Advance
+
 	mu  sync.Mutex
 	now time.Time
 }
@@ -62,10 +65,10 @@ func New(t testing.TB, opts ...seckill.Option) *Env {
 		now:   time.Now().UTC().Truncate(time.Millisecond),
 	}
 	env.redis.SetTime(env.now)
-	env.replies = filterReplies(env.redis.Server())
+	env.replies = filterReplies(env.redis)
 
-	// miniredis has no client tracking, which the client's cache needs.
-	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{env.redis.Addr()}, DisableCache: true})
+	// miniredis has no client tracking, which the client's cache needs. Taken for a cluster, it would get 16 partitions.
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{env.redis.Addr()}, DisableCache: true, ForceSingleClient: true})
 	if err != nil {
 		t.Fatalf("seckilltest: connect to miniredis: %v", err)
 	}
@@ -77,7 +80,7 @@ func New(t testing.TB, opts ...seckill.Option) *Env {
 		seckill.WithLogger(slog.New(slog.NewTextHandler(t.Output(), nil))),
 		seckill.WithRefusalTTL(0),
 	}
-	env.Seckiller, err = seckill.New(context.Background(), client, append(defaults, opts...)...)
+	env.Seckiller, err = seckill.New(run.WithTuning(context.Background(), run.Tuning{Impatient: true}), client, append(defaults, opts...)...)
 	if err != nil {
 		t.Fatalf("seckilltest: %v", err)
 	}
@@ -94,34 +97,3 @@ func New(t testing.TB, opts ...seckill.Option) *Env {
 // RedisAddr returns the host and port of the Env's Redis, for code that opens
 // its own client. A rueidis client needs DisableCache.
 func (e *Env) RedisAddr() string { return e.redis.Addr() }
-
-// Now reads the clock that decides sale windows and payment deadlines. It
-// starts at the real time of New, and only Advance moves it.
-func (e *Env) Now() time.Time {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.now
-}
-
-// Advance moves the clock by d. When it returns, every order that has fallen
-// due is expired, its units are back on sale, and every line has been served. So
-// Advance(0) serves the lines. If any of that fails, so does the test.
-func (e *Env) Advance(d time.Duration) {
-	e.t.Helper()
-	e.replies.sparing.Add(1)
-	defer e.replies.sparing.Add(-1)
-	e.mu.Lock()
-	e.now = e.now.Add(d)
-	e.redis.SetTime(e.now)
-	e.mu.Unlock()
-	if e.replies.network.isBroken() {
-		return // reconnecting does the rest
-	}
-
-	if _, err := e.ExpireDue(context.Background()); err != nil {
-		e.t.Errorf("seckilltest: advance the clock: %v", err)
-	}
-	if err := e.serveLines(context.Background()); err != nil {
-		e.t.Errorf("seckilltest: serve the lines: %v", err)
-	}
-}

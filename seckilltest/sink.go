@@ -3,12 +3,12 @@ package seckilltest
 import (
 	"cmp"
 	"context"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/model"
 )
 
 // Sink is a [seckill.OrderSink] that keeps the latest state of each order in
@@ -17,7 +17,9 @@ import (
 type Sink struct {
 	mu     sync.Mutex
 	orders map[seckill.OrderID]seckill.Order
+	sales  map[string]seckill.SavedSale
 	check  func(seckill.Order) error
+	failed bool // the last batch did, under the present check
 }
 
 // SaveOrders stores the whole batch or, if the sink was told to fail on any of
@@ -30,6 +32,9 @@ func (s *Sink) SaveOrders(_ context.Context, orders []seckill.Order) error {
 	if check != nil {
 		for _, order := range orders {
 			if err := check(order); err != nil {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				s.failed = s.check != nil && !model.IsPermanent(err)
 				return err
 			}
 		}
@@ -37,6 +42,7 @@ func (s *Sink) SaveOrders(_ context.Context, orders []seckill.Order) error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.failed = false
 	if s.orders == nil {
 		s.orders = make(map[seckill.OrderID]seckill.Order)
 	}
@@ -56,22 +62,6 @@ func (s *Sink) Orders() []seckill.Order {
 	return slices.SortedFunc(maps.Values(s.orders), func(a, b seckill.Order) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// Source returns the sink as a source for [seckill.WithRecovery]. It goes on
-// working while the sink is told to fail.
-func (s *Sink) Source() seckill.OrderSource { return source{s} }
-
-type source struct{ sink *Sink }
-
-func (s source) Orders(_ context.Context, saleID string) iter.Seq2[seckill.Order, error] {
-	return func(yield func(seckill.Order, error) bool) {
-		for _, order := range s.sink.Orders() {
-			if order.SaleID == saleID && !yield(order, nil) {
-				return
-			}
-		}
-	}
-}
-
 // Fail makes every batch fail with err, as in an outage. Fail(nil) ends the
 // failures, also those of FailFunc.
 func (s *Sink) Fail(err error) {
@@ -84,5 +74,11 @@ func (s *Sink) Fail(err error) {
 func (s *Sink) FailFunc(check func(seckill.Order) error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.check = check
+	s.check, s.failed = check, false
+}
+
+func (s *Sink) isFailing() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failed
 }
