@@ -35,7 +35,7 @@ local function confirm(sale, order, is_late, payment)
   if verdict == OK then
     order.payment = payment or ''
     local buyer = move(sale, order, CONFIRMED)
-    if buyer and sale.has_line then line().end_place_if_satisfied(sale, buyer) end
+    if buyer and sale.has_waiting then line().end_place_if_satisfied(sale, buyer) end
   elseif order.state == EXPIRED and (is_late or payment) and verdict ~= LINE_FIRST and verdict ~= PAUSED and verdict ~= BUSY then
     move(sale, order, CANCELLED) -- the host will give the money back, so no repeat may get the unit
   end

@@ -71,11 +71,15 @@ function line()
     return score and {user = user, field = field, score = score, count = taken, shelf = shelf, wish = wish, label = L.label(score, user)}
   end
 
+  function L.is_over(sale) return sale.ended and (sale.stop == PAUSED or not sale.line_is_due) end
+
   -- Has the line served: by the next buyer, or else by some instance's heartbeat. A serving that is due when the sale
-  -- ends is finished, but none falls due afterwards.
+  -- ends is finished, unless the sale is paused, but none falls due afterwards.
   function L.make_due(sale)
-    if not sale.has_line or sale.ended and not sale.line_is_due or L.open(sale).waiting == 0 then return end
-    sale.line_is_due, L.open(sale).scheduled = true, true
+    if not sale.has_line then return end
+    local state = L.open(sale)
+    sale.line_is_due = state.waiting > 0 and not L.is_over(sale)
+    state.scheduled = sale.line_is_due
   end
 
   -- Follows anything that may have made room under a name, or with `is_prefix`, under all that start so.
@@ -162,10 +166,11 @@ function line()
       end
       local stored = format('%d %d %s ', state.waiting, state.last_score, state.seed) .. state.passed
       if stored ~= get(LINE .. sale.id) then changed[LINE .. sale.id] = stored end
-      local term = sale.line_is_due and 'due' or state.waiting > 0 and 'waiting' or 'empty'
+      local term = state.waiting == 0 and 'empty' or sale.line_is_due and 'due' or sale.ended and 'ended' or 'waiting'
       if sale.has_line and term ~= match(sale.terms, '^%d+ (%a+)') then set_term(sale, LINE_TERM, term) end
       if sale.line_is_due and state.scheduled then
-        schedule(sale.not_started and match(sale.terms, '(%S+) %S+ %x+$') or AT_ONCE, LINE_JOB .. sale.id)
+        local starts_at = sale.not_started and match(sale.terms, '^%S+ %S+ %S+ %S+ %S+ %S+ (%S+)')
+        schedule(starts_at or AT_ONCE, LINE_JOB .. sale.id)
       end
     end
   end

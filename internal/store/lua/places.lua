@@ -43,11 +43,11 @@ local newcomer = {held = 0, orders = 0}
 local function join(sale, state, at, score, wish)
   local L, field = line(), fields[at]
   local user, buyer, used = sub(field, #sale.id + 3), newcomer, nil
+  if wish.claims then quotas().set_limits(sale, wish.claims) end
   if found[at] or found[at + 1] or changed[field] then
     buyer = buyers().read(fields[at + 1], found[at + 1])
     local answer, stale
     answer, used, stale = find_place(sale, user, buyer)
-    if answer and wish.claims and answer ~= POSTPONED then quotas().set_limits(sale, wish.claims) end
     if answer then return answer end
     if stale then
       L.end_place(sale, stale) -- those behind it move up, so the batch's positions are out of date
@@ -60,12 +60,9 @@ local function join(sale, state, at, score, wish)
   -- Only the allowance can refuse a place, or a quota that nobody has heard of and that could never have room.
   local verdict = decide(state.endless_sale, buyer, wish.quantity)
   if verdict ~= OK then return verdict end
-  if wish.claims then
-    quotas().set_limits(sale, wish.claims)
-    for i = 1, #wish.claims, 3 do
-      local room, is_known = quotas().room(wish.claims[i])
-      if not is_known and room < wish.claims[i + 1] then return quotas().shortage(sale, {unpack(wish.claims, i, i + 2)}) end
-    end
+  for i = 1, wish.claims and #wish.claims or 0, 3 do
+    local room, is_known = quotas().room(wish.claims[i])
+    if not is_known and room < wish.claims[i + 1] then return quotas().shortage(sale, {unpack(wish.claims, i, i + 2)}) end
   end
   score = state.is_drawn and next_late_score(state, used) or score
   L.add_place(sale, state, field, user, score, L.next_count, wish.text, wish.claims)

@@ -5,7 +5,8 @@
 -- used is the units that orders hold. uses is how many orders and places need the field, which goes with the last.
 -- If the sale owns the name, givenAt is 'own', and the limit is the settings' max less all that was written off.
 -- Otherwise max is the latest that a call gave, and the limit is that less the write-offs since, which are listed so
--- that a merge can bring the two in any order.
+-- that a merge can bring the two in any order. A '-' in front marks a merged limit that nothing uses yet, which the
+-- sweep removes after a while.
 --
 -- An order's *claims* are a flat list, with three items for each of its quotas: the field, the units, and the Max.
 
@@ -16,12 +17,14 @@ function quotas()
 
   local function decode(stored)
     if not stored then return {used = 0, uses = 0, limit = -1, max = 0, given_at = false, off = 0, later = '', changed = false} end
-    local used, uses, limit, max, given_at, off, later = match(stored, '^(%d+) (%d+) (%d+) (%d+) (%w+) (%d+)(.*)')
+    local mark, used, uses, limit, max, given_at, off, later = match(stored, '^(%-?)(%d+) (%d+) (%d+) (%d+) (%w+) (%d+)(.*)')
     if not used then return {used = 0, uses = 1, limit = 0, max = 0, given_at = 'own', off = 0, later = ''} end -- it allows nothing
-    return {
+    local quota = {
       used = used + 0, uses = uses + 0, limit = limit + 0, max = max + 0, given_at = given_at, off = off + 0, later = later,
       changed = false,
     }
+    if mark ~= '' then quota.is_kept = true end
+    return quota
   end
 
   local function quota_at(field)
@@ -85,7 +88,7 @@ function quotas()
       local quota, max = loaded[claims[i]] or quota_at(claims[i]), claims[i + 2]
       if quota.uses == 0 and quota.given_at ~= 'own' then
         quota.limit, quota.max, quota.given_at = max, max, now_text -- stored only if something comes to use it
-      elseif quota.limit ~= max and quota.given_at ~= 'own' then
+      elseif (quota.limit ~= max or quota.max ~= max) and quota.given_at ~= 'own' then
         quota.max, quota.later, quota.given_at = max, '', format('%d', math.max(now, quota.given_at + 1))
         update_limit(sale, claims[i], quota)
         events = (events or '') .. '\0L' .. quota.given_at .. format(' %d ', max) .. sale.id .. '\255' .. name_of(sale, claims[i])
@@ -105,6 +108,12 @@ function quotas()
     end
     quota.max, quota.later, quota.given_at = max, later, format('%d', given_at)
     update_limit(sale, field, quota)
+  end
+
+  -- Keeps a merged limit though nothing uses the name, since another instance may yet hand back what does.
+  function Q.keep(field)
+    local quota = quota_at(field)
+    quota.is_kept, quota.changed = true, true
   end
 
   -- Makes a name the sale's own, or with a max of nil, no longer so.
@@ -173,10 +182,11 @@ function quotas()
   local usual = '1 1 1 1 ' .. now_text .. ' 0' -- as for each new phone or card
 
   local function encode(quota)
-    if quota.uses <= 0 and quota.given_at ~= 'own' then return false end
+    local is_unused = quota.uses <= 0 and quota.given_at ~= 'own'
+    if is_unused and not quota.is_kept then return false end
     if quota.given_at == now_text and quota.used == 1 and quota.uses == 1 and quota.limit == 1 and quota.off == 0 then return usual end
-    return format('%d %d %d %d %s %d', math.max(quota.used, 0), math.max(quota.uses, 0), math.max(quota.limit, 0),
-      quota.max, quota.given_at or '0', quota.off) .. quota.later
+    return format('%s%d %d %d %d %s %d', is_unused and '-' or '', math.max(quota.used, 0), math.max(quota.uses, 0),
+      math.max(quota.limit, 0), quota.max, quota.given_at or '0', quota.off) .. quota.later
   end
 
   flushers = flushers or {}

@@ -155,7 +155,7 @@ function serving()
   function S.serve(sale, decide)
     local state = L.open(sale)
     decide_wish, kept_waiting = decide, not is_drawn(sale)
-    local finished = state.waiting == 0 or sale.ended and (sale.stop or not sale.line_is_due)
+    local finished = state.waiting == 0 or L.is_over(sale)
       or not kept_waiting and find_heads(sale) and serve_heads(sale) and serve_unseen(sale, state)
     finish_block(sale)
     sale.line_is_due = not finished
