@@ -43,7 +43,7 @@ func (s *Instance) MustPlace(saleID, userID string) seckill.Place {
 	return place
 }
 
-// MustServe returns how many orders it made. The patrol may have made others just before.
+// MustServe returns how many orders it made. A heartbeat may have made others just before.
 func (s *Instance) MustServe(saleID string) int {
 	s.T.Helper()
 	served, err := s.ServeLine(ctx, saleID)
@@ -60,29 +60,35 @@ func (s *Instance) ServedOrder(saleID, userID string) seckill.Order {
 // WantPosition checks where a user waits.
 func (s *Instance) WantPosition(saleID, userID string, want int64) {
 	s.T.Helper()
-	expect.Equal(s.T, "place", s.MustPlace(saleID, userID), seckill.Place{UserID: userID, Position: want})
+	expect.Equal(s.T, "place", withoutWish(s.MustPlace(saleID, userID)), seckill.Place{UserID: userID, Position: want})
+}
+
+func withoutWish(place seckill.Place) seckill.Place {
+	return seckill.Place{UserID: place.UserID, Position: place.Position, OrderID: place.OrderID}
 }
 
 // WantLine checks who waits in a line that has been drawn, by Line, Status and Place.
 func (s *Instance) WantLine(saleID string, users ...string) {
 	s.T.Helper()
-	var want []seckill.Place
+	var got, want []seckill.Place
+	for _, place := range expect.Collect(s.T, s.Line(ctx, saleID)) {
+		got = append(got, withoutWish(place))
+	}
 	for i, user := range users {
 		want = append(want, seckill.Place{UserID: user, Position: int64(i + 1)})
 	}
-	expect.Equal(s.T, "line", fmt.Sprint(expect.Collect(s.T, s.Line(ctx, saleID))), fmt.Sprint(want))
+	expect.Equal(s.T, "line", fmt.Sprint(got), fmt.Sprint(want))
 	expect.Equal(s.T, "waiting", s.MustStatus(saleID).Waiting, int64(len(users)))
 	if len(users) > 0 {
 		s.WantPosition(saleID, users[len(users)-1], int64(len(users)))
 	}
 }
 
-// HoldServing keeps the instance from serving any line, until release is called.
+// HoldServing keeps the instance from serving any line until release is called, except within a purchase or a payment.
 func (s *Instance) HoldServing() (release func()) {
 	var released atomic.Bool
 	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		// Only serve.lua is told when a block is full.
-		if !released.Load() && cmd.Mentions("heads:") && slices.Contains(cmd.Args, "1024") {
+		if !released.Load() && slices.Contains(cmd.Args, "serve") {
 			return testenv.Dropped()
 		}
 		return send()
