@@ -69,6 +69,6 @@ func (s *Seckiller) mergeInto(ctx context.Context, op string, sale Sale, orders 
 func (s *Seckiller) newJob(ctx context.Context, event Event, orders iter.Seq2[Order, error]) recovery.Job {
 	return recovery.Job{
 		Store: s.partitionFor(event.SaleID).store, SaleID: event.SaleID, Orders: internalOrders(orders),
-		Guard: s.guard("the source of saved orders"), Progress: s.progress(ctx, event),
+		Guard: s.guard("the source of saved orders"), Create: s.recovery.CreateSale, Progress: s.progress(ctx, event),
 	}
 }

@@ -41,6 +41,7 @@ type member struct {
 	hasServed bool   // it has seen the partition at work
 	source    string // the best kind that the prefix is known to have
 	enrolled  enrolment
+	nextName  string // kept until it is on the roll, or a lost reply would leave a name there that never answers
 	call      attendance
 	feedRead  int64 // how far the journal has the feed
 }
@@ -51,7 +52,7 @@ type enrolment struct {
 }
 
 func newMember(in *Instance, p store.Partition) *member {
-	m := &member{Instance: in, store: p, source: in.sourceKind(), stop: make(chan struct{}), stopped: make(chan struct{})}
+	m := &member{Instance: in, store: p, source: in.sourceKind(), nextName: store.NewName(), stop: make(chan struct{}), stopped: make(chan struct{})}
 	m.rebuilder = rebuilder{member: m, claimant: p.NewClaimant(store.Rebuilder, in.Hold*3/2)}
 	m.rebuilding = run.Task{Group: &in.Scope.Goroutines, Work: m.rebuilder.work}
 	m.saving = run.Task{Group: &in.Scope.Goroutines, Work: func() { m.warn("seckill: cannot save the sales' settings", m.saveSettings(in.Scope.Open)) }}
@@ -201,7 +202,7 @@ func (m *member) enrol(ctx context.Context, mine store.Position, look store.Look
 	case m.enrolled.generation == look.Generation && m.enrolled.name != name:
 		return m.enrolled.name, nil // it has joined as it set the partition up
 	case !look.IsMember:
-		if name = store.NewName(); look.Phase == store.Calling {
+		if name = m.nextName; look.Phase == store.Calling {
 			own = 0 // until it has handed its changes back
 		}
 	case m.enrolled.generation == look.Generation && look.Now.Sub(m.enrolled.at).Abs() < enrolEvery &&
@@ -214,7 +215,7 @@ func (m *member) enrol(ctx context.Context, mine store.Position, look store.Look
 		}
 		return name, err
 	}
-	m.enrolled = enrolment{name: name, generation: look.Generation, at: look.Now}
+	m.enrolled, m.nextName = enrolment{name: name, generation: look.Generation, at: look.Now}, store.NewName()
 	return name, nil
 }
 

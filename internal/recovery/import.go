@@ -16,12 +16,17 @@ import (
 // Import merges orders that other code has made, under new IDs, and leaves the sale paused. The settings are used only
 // if it has none.
 func (j Job) Import(ctx context.Context, settings model.Settings) (report Restored, err error) {
+	// Redis may have lost the sale, and what was imported before must be back first, or it would be added again.
+	settings.Paused = true
+	if err := j.Create(ctx, settings); errors.Is(err, ErrDeleted) || (err != nil && !errors.Is(err, model.ErrSaleExists)) {
+		return Restored{}, err
+	}
 	if j.Store, err = j.begin(ctx); err != nil {
 		return Restored{}, err
 	}
-	sale, err := j.pause(ctx, settings, 0, false)
-	if err == nil {
-		err = sale.Code.Err() // a sale that is being rebuilt may yet get back orders that were imported before
+	sale, err := j.Store.ReadSale(ctx, j.SaleID)
+	if err = cmp.Or(err, sale.Code.Err()); err == nil {
+		_, err = j.pause(ctx, settings, 0)
 	}
 	var mostHeld int64
 	if err == nil && j.Orders != nil {
@@ -35,7 +40,7 @@ func (j Job) Import(ctx context.Context, settings model.Settings) (report Restor
 		})
 	}
 	if err == nil {
-		sale, err = j.pause(ctx, settings, mostHeld, true)
+		sale, err = j.pause(ctx, settings, mostHeld)
 	}
 	if err != nil {
 		return Restored{}, err
@@ -60,11 +65,16 @@ func (j Job) importPage(ctx context.Context, page []model.Order) (store.Merged, 
 				return store.Merged{}, fmt.Errorf("order %.255q of user %.128q: %w", orders[i].Key, orders[i].UserID, err)
 			}
 		}
-		if orders, err = j.identify(ctx, orders); err != nil || len(orders) == 0 {
-			return store.Merged{}, err
+		known, mostHeld, err := j.readKnown(ctx, orders)
+		if err == nil {
+			orders, err = j.identify(ctx, orders, known)
+		}
+		if err != nil || len(orders) == 0 {
+			return store.Merged{MostHeld: mostHeld}, err
 		}
 		merged, err := j.Store.MergeOrders(ctx, orders, store.Merge{Queue: true, IfNewest: sale.NewestBlock})
 		if !errors.Is(err, store.ErrMoved) {
+			merged.MostHeld = max(merged.MostHeld, mostHeld)
 			return merged, err
 		}
 	}
@@ -89,11 +99,7 @@ func fillIn(o *model.Order, sale store.Sale) error {
 }
 
 // identify returns the orders that are new or have moved on, each with its ID.
-func (j Job) identify(ctx context.Context, orders []model.Order) ([]model.Order, error) {
-	known, err := j.readKnown(ctx, orders)
-	if err != nil {
-		return nil, err
-	}
+func (j Job) identify(ctx context.Context, orders []model.Order, known map[foreignID]model.Order) ([]model.Order, error) {
 	first, err := j.Store.TakeTicks(ctx, j.SaleID, len(orders))
 	if err != nil {
 		return nil, err
@@ -121,7 +127,8 @@ func (j Job) identify(ctx context.Context, orders []model.Order) ([]model.Order,
 	return wanted, nil
 }
 
-func (j Job) readKnown(ctx context.Context, orders []model.Order) (map[foreignID]model.Order, error) {
+// readKnown returns what the orders' users have already, as from an Import that was cut short, and the most that one holds.
+func (j Job) readKnown(ctx context.Context, orders []model.Order) (known map[foreignID]model.Order, mostHeld int64, err error) {
 	known, asked := map[foreignID]model.Order{}, map[string]bool{}
 	var users []store.SaleUser
 	for _, o := range orders {
@@ -132,7 +139,7 @@ func (j Job) readKnown(ctx context.Context, orders []model.Order) (map[foreignID
 	for len(users) > 0 {
 		answers, err := j.Store.ReadUserOrders(ctx, users)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		var postponed []store.SaleUser
 		for i, answer := range answers {
@@ -142,13 +149,14 @@ func (j Job) readKnown(ctx context.Context, orders []model.Order) (map[foreignID
 			}
 			found, err := answer.Decode(users[i].UserID)
 			if err != nil {
-				return nil, err
+				return nil, 0, err
 			}
+			mostHeld = max(mostHeld, model.UnitsHeld(found...))
 			for _, o := range found {
 				known[foreignID{o.UserID, o.Key}] = o
 			}
 		}
 		users = postponed
 	}
-	return known, nil
+	return known, mostHeld, nil
 }

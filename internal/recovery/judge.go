@@ -56,13 +56,21 @@ func isAnother(server, recorded store.Server) bool {
 // hasLost reports whether Redis is sure to have lost a change. The count shows anybody's. The instance's own count
 // shows one of its own even after others have pushed the count past it.
 func hasLost(mine store.Position, look store.Look) bool {
-	switch {
-	case mine.Forked || look.Count < mine.Count:
-		return true
-	case look.IsMember:
-		return look.Own < mine.Own
+	return mine.Forked || look.Count < mine.Count || keptUpTo(look) < mine.Own
+}
+
+// keptUpTo returns the count up to which Redis has the instance's changes, as far as it can tell.
+func keptUpTo(look store.Look) int64 {
+	if look.IsMember {
+		return look.Own
 	}
-	return look.Generation == mine.Generation && look.Pruned < mine.Own
+	return look.Pruned
+}
+
+// isOverwritten reports whether Redis has given the count of a lost change to another, so that counting proves nothing.
+// A gap after the instance's count shows that an earlier roll call has allowed for the loss.
+func isOverwritten(lost int64, mine store.Position, call store.RollCall) bool {
+	return lost <= call.Count && call.Count < mine.Count+countGap/2
 }
 
 // tasks is what a recovery has yet to see to, as a letter each. Besides these it has those of the keys that were lost.

@@ -203,7 +203,7 @@ func (r *rebuilder) rebuild(ctx context.Context, p store.Partition, look store.L
 			merged, err := p.MergeOrders(ctx, page, store.Merge{})
 			r.losses.noteAll(merged.Effects)
 			inSink.note(page)
-			newest, mostHeld = newestOf(newest, page), max(mostHeld, merged.MostHeld)
+			newest, mostHeld = newestOf(newest, page, sale.Now), max(mostHeld, merged.MostHeld)
 			return err
 		})
 	}
@@ -244,49 +244,51 @@ func (r *rebuilder) prepareToResume(ctx context.Context, p store.Partition, look
 	return err
 }
 
-// newestOf returns the order that changed last, and of several the one with the lowest stock.
-func newestOf(newest model.Order, orders []model.Order) model.Order {
+// newestOf returns the order that changed last, and of several the one with the lowest stock. A time that is yet to
+// come says only that the clock was wrong.
+func newestOf(newest model.Order, orders []model.Order, now time.Time) model.Order {
 	for _, o := range orders {
-		if newest.ID == 0 || cmp.Or(o.UpdatedAt.Compare(newest.UpdatedAt), cmp.Compare(newest.SaleStock, o.SaleStock)) > 0 {
+		isLater := cmp.Or(o.UpdatedAt.Compare(newest.UpdatedAt), cmp.Compare(newest.SaleStock, o.SaleStock)) > 0
+		if isLater && !o.UpdatedAt.After(now) {
 			newest = o
 		}
 	}
 	return newest
 }
 
-// followOrders takes from a sale's orders what they know better than its settings. Each records the stock, so one that is
-// later than the settings has the last word. And settings that are only start-up code's, after all else was lost, must
-// neither undo a cut of the stock nor make an offence of what an earlier limit allowed.
+// followOrders takes from a sale's orders what they know better than its settings: those may be older, or only start-up
+// code's, after all else was lost. Each order records the stock. The lower figure stands, so that no cut is undone, but what
+// was sold of a restock is no surplus. Nor is it an offence to hold what an earlier limit allowed.
 func followOrders(ctx context.Context, p store.Partition, sale store.Sale, newest model.Order, mostHeld int64) (store.Sale, error) {
-	isCreatedAgain := sale.Version == sale.Created && newest.CreatedAt.UnixMilli() <= sale.Created
-	if newest.SaleStock != sale.Total {
+	if newest.SaleStock != sale.Total { // Redis may have a later one than the source
 		err := p.EachOrder(ctx, sale, func(page []model.Order) error {
-			newest = newestOf(newest, page)
+			newest = newestOf(newest, page, sale.Now)
 			return nil
 		})
 		if err != nil {
 			return sale, err
 		}
 	}
-	total, highest := sale.Total, sale.HighestLimit
-	if newest.UpdatedAt.UnixMilli() > sale.Version && sale.Version > migratedVersion && !newest.Imported {
-		total = newest.SaleStock
-	} else if isCreatedAgain {
-		total = min(max(total, sale.Held()), newest.SaleStock) // what was sold of a restock is no surplus
-	}
-	if isCreatedAgain && mostHeld > int64(max(sale.PerUserLimit, highest)) {
-		highest = int(mostHeld)
-	}
-	if total == sale.Total && highest == sale.HighestLimit {
+	isCreatedAgain := sale.Version == sale.Created && newest.CreatedAt.UnixMilli() <= sale.Created
+	isOutdated := newest.UpdatedAt.UnixMilli() > sale.Version && !newest.Imported
+	if sale.Version == migratedVersion || (!isCreatedAgain && !isOutdated) {
 		return sale, nil
 	}
-	return p.EditSale(ctx, sale.ID, func(now store.Sale) (store.Edit, error) {
-		edit := store.Edit{Settings: now.Settings, WhileStopped: true}
-		if edit.HighestLimit = highest; total != now.Total {
-			edit.Stock = total + now.WrittenOff
-		}
-		return edit, nil
-	})
+	next := sale.Settings
+	if total := min(max(sale.Total, sale.Held()), newest.SaleStock); total != sale.Total {
+		next.Stock = total + sale.WrittenOff
+	}
+	if isCreatedAgain && mostHeld > int64(max(sale.PerUserLimit, sale.HighestLimit)) {
+		next.HighestLimit = int(mostHeld)
+	}
+	if next.Stock == sale.Stock && next.HighestLimit == sale.HighestLimit {
+		return sale, nil
+	}
+	next.Version++ // and no more, so that the settings which were lost stand if they turn up
+	if _, err := p.MergeSettings(ctx, []model.Settings{next}, false); err != nil {
+		return sale, err
+	}
+	return p.ReadSale(ctx, sale.ID)
 }
 
 // migratedVersion is that of settings which came from an earlier format, and so says nothing of their time.

@@ -19,6 +19,8 @@ type Job struct {
 	// Orders are the host's, or nil.
 	Orders iter.Seq2[model.Order, error]
 	Guard  run.Guard
+	// Create is [Instance.CreateSale].
+	Create func(context.Context, model.Settings) error
 	// Progress is told how many more orders have been gone through.
 	Progress func(orders int)
 }
@@ -43,18 +45,26 @@ func (j Job) eachSaved(ctx context.Context, visit func([]model.Order) error) err
 	})
 }
 
-// eachSaved checks the orders that the host has saved of a sale, and visits them a page at a time.
+// eachSaved checks the orders that the host has saved of a sale, and visits them a page at a time. The host's sequence
+// stops at a bad one, so that the host can tell which it was.
 func eachSaved(ctx context.Context, g run.Guard, patience time.Duration, saleID string,
 	open func(context.Context) iter.Seq2[model.Order, error], visit func([]model.Order) error,
 ) error {
-	return run.Pages(ctx, g, patience, store.PageSize, open, func(page []model.Order) error {
-		for _, order := range page {
-			if err := order.CheckSaved(saleID); err != nil {
-				return fmt.Errorf("saved order %d: %w", order.ID, err)
+	checked := func(ctx context.Context) iter.Seq2[model.Order, error] {
+		return func(yield func(model.Order, error) bool) {
+			for order, err := range open(ctx) {
+				if err == nil {
+					if err = order.CheckSaved(saleID); err != nil {
+						err = fmt.Errorf("saved order %d: %w", order.ID, err)
+					}
+				}
+				if !yield(order, err) {
+					return
+				}
 			}
 		}
-		return visit(page)
-	})
+	}
+	return run.Pages(ctx, g, patience, store.PageSize, checked, visit)
 }
 
 // stages has the latest [model.Order.Stage] seen of each order. It costs about 20 bytes an order. A nil one notes nothing.
@@ -145,8 +155,11 @@ func (j Job) Restore(ctx context.Context, settings model.Settings) (report Resto
 			return Restored{}, err
 		}
 	}
+	if before.HasSettings() {
+		t.mostHeld = 0 // they know which limits the sale has had
+	}
 	if err == nil {
-		sale, err = j.pause(ctx, settings, t.mostHeld, !before.HasSettings())
+		sale, err = j.pause(ctx, settings, t.mostHeld)
 	}
 	if err == nil {
 		err = requeueLacking(ctx, j.Store, sale, inSink, j.Progress)
@@ -161,8 +174,8 @@ func (j Job) Restore(ctx context.Context, settings model.Settings) (report Resto
 	return t.report(sale), nil
 }
 
-// pause pauses the sale, or creates it paused. With allowsMostHeld, an audit will not hold what the users have against them.
-func (j Job) pause(ctx context.Context, settings model.Settings, mostHeld int64, allowsMostHeld bool) (store.Sale, error) {
+// pause pauses the sale, or creates it paused. An audit will not hold it against a user that they have up to mostHeld units.
+func (j Job) pause(ctx context.Context, settings model.Settings, mostHeld int64) (store.Sale, error) {
 	sale, err := j.Store.ReadSale(ctx, j.SaleID)
 	if err == nil && !sale.HasSettings() {
 		settings.Paused = true
@@ -176,7 +189,7 @@ func (j Job) pause(ctx context.Context, settings model.Settings, mostHeld int64,
 			return store.Edit{}, ErrDeleted
 		}
 		edit := store.Edit{Settings: sale.Settings, WhileStopped: true}
-		if edit.Paused = true; allowsMostHeld && mostHeld > int64(max(edit.PerUserLimit, edit.HighestLimit)) {
+		if edit.Paused = true; mostHeld > int64(max(edit.PerUserLimit, edit.HighestLimit)) {
 			edit.HighestLimit = int(mostHeld)
 		}
 		return edit, nil

@@ -63,6 +63,7 @@ type attendance struct {
 	generation string
 	isOlder    bool
 	hasLost    bool // and has not said so yet
+	isForked   bool // Redis has taken other changes in place of those that it lost
 	// Redis lacks the instance's changes after ownAfter. Others that it knows of, and its places, are in doubt after
 	// countAfter, and settings after feedAfter in the feed.
 	ownAfter, countAfter, feedAfter int64
@@ -76,13 +77,14 @@ type attendance struct {
 func (m *member) beginAttendance(mine store.Position, look store.Look) attendance {
 	a := attendance{
 		generation: look.Generation, isOlder: m.hasServed, hasLost: m.Enabled && hasLost(mine, look), since: time.Now(), progress: look.Call.Progress,
-		ownAfter: look.Own, countAfter: look.Call.Count, feedAfter: look.Call.Feed,
+		ownAfter: look.Own, countAfter: min(look.Call.Count, keptUpTo(look)), feedAfter: look.Call.Feed,
 	}
-	if mine.Member == "" || !strings.Contains(look.Roll, mine.Member) {
-		a.feedAfter = 0 // it may have missed an earlier roll call, and then its positions are of another history
+	if a.hasLost {
+		lost := m.store.ChangesAfter(keptUpTo(look))
+		a.isForked = len(lost) > 0 && isOverwritten(lost[0].Count, mine, look.Call)
 	}
-	if look.IsMember {
-		a.countAfter = min(a.countAfter, look.Own)
+	if a.isForked || mine.Forked || mine.Member == "" || !strings.Contains(look.Roll, mine.Member) {
+		a.feedAfter = 0 // its positions may be of another history, as after a roll call that it has missed
 	}
 	m.feedRead = min(m.feedRead, a.feedAfter)
 	m.mayEndCall.Store(!m.Operator || (tasks(look.Tasks).has(wasWiped) && look.Roll == "" && look.Source == ""))
@@ -135,6 +137,7 @@ func (m *member) answerIfOwed(ctx context.Context, look store.Look) error {
 	}
 	mine := m.store.Position()
 	if mine.Forked {
+		m.call.isForked = true
 		m.call.ownAfter = min(m.call.ownAfter, mine.KeptUpTo)
 		m.call.countAfter = min(m.call.countAfter, mine.KeptUpTo)
 	}
@@ -142,7 +145,7 @@ func (m *member) answerIfOwed(ctx context.Context, look store.Look) error {
 		return err
 	}
 	word := answer{
-		name: mine.Member, isOlder: m.call.isOlder, isForked: mine.Forked || answersIn(look.Call)[mine.Member].isForked,
+		name: mine.Member, isOlder: m.call.isOlder, isForked: m.call.isForked,
 		changes: int64(len(m.store.ChangesAfter(look.Call.Count))), highest: mine.Count,
 	}
 	if err := m.store.Answer(ctx, mine, word.String()); err != nil {

@@ -129,6 +129,8 @@ func (p Partition) ticketFor(ctx context.Context, deadline time.Time, writes, re
 			return t, nil
 		case p.generation != "" && p.generation != t.head.Generation:
 			return t, ErrInterrupted
+		case isCalling && p.inline && p.config.Impatient:
+			return t, errRollCall
 		case !refused && !isCalling && t.epoch != "" && (t.member != "" || !writes):
 			return t, nil
 		case hasLooked && t.member == "" && t.cannotWrite != nil:

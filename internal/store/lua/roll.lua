@@ -45,7 +45,8 @@ function actions.start()
     call('HDEL', STATE, '#worker') -- the lease on a lost queue ends with it
     depth = '0'
   end
-  count, trusted, last_tick, depth = count or '0', trusted or request.trusted, last_tick or '0', depth or '0'
+  -- A queue that has outlived its count has at least an order in each entry.
+  count, trusted, last_tick, depth = count or '0', trusted or request.trusted, last_tick or '0', depth or format('%x', call('XLEN', QUEUE))
 
   -- What a roll call that was cut short had found missing is still owed.
   local since = find(epoch or '', 'calling') and match(get('#call') or '', '^%d+ (.*)') or now_text .. ' ' .. count .. ' ' .. (get('#feed') or 0)
