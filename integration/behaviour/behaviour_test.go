@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -35,18 +36,19 @@ var only = flag.String("only", "^Test", "run the tests that match this pattern")
 func TestBehaviour(t *testing.T) {
 	plain := build(t)
 	runOnEach(t, []target{
-		{"redis-7.0-race", build(t, "-race"), standalone(redisd.Redis70)},
-		{"cluster", plain, cluster(redisd.Redis70)},
-		{"sentinel", plain, sentinel(redisd.Redis70)},
-		{"tls-acl", plain, tlsWithDocumentedPermissions},
+		{"redis-7.0-race", build(t, "-race"), 1, standalone(redisd.Redis70)},
+		{"cluster", plain, 16, cluster(redisd.Redis70)},
+		{"sentinel", plain, 1, sentinel(redisd.Redis70)},
+		{"tls-acl", plain, 1, tlsWithDocumentedPermissions},
 	})
 }
 
-// target is a server, and the build of the tests that runs on it.
+// target is a server, and the build of the tests and the layout that run on it.
 type target struct {
-	name  string
-	tests []suite
-	start func(*testing.T) (environment []string)
+	name       string
+	tests      []suite
+	partitions int
+	start      func(*testing.T) (environment []string)
 }
 
 // runOnEach takes all targets at once, whatever -parallel says, since the tests mostly wait.
@@ -54,7 +56,9 @@ func runOnEach(t *testing.T, targets []target) {
 	var running sync.WaitGroup
 	for _, on := range targets {
 		running.Go(func() {
-			t.Run(on.name, func(t *testing.T) { run(t, on.tests, on.start(t)) })
+			t.Run(on.name, func(t *testing.T) {
+				run(t, on.tests, append(on.start(t), testenv.PartitionsVariable+"="+strconv.Itoa(on.partitions)))
+			})
 		})
 	}
 	running.Wait()
@@ -153,19 +157,6 @@ func tlsWithDocumentedPermissions(t *testing.T) []string {
 	app := server.ClientOption()
 	return append(pointAt(as(app.Username, app.Password), as("inspector", adminPassword)),
 		"SSL_CERT_FILE="+filepath.Join(server.Dir, "server.pem"))
-}
-
-// documentedPermissions returns the key and command rules of the ACL SETUSER
-// line that operators are told to use.
-func documentedPermissions(t *testing.T) string {
-	page, err := os.ReadFile(filepath.Join(root, "docs", "operations.md"))
-	check(t, err)
-	line := regexp.MustCompile(`(?m)^ACL SETUSER .*$`).Find(page)
-	rules := regexp.MustCompile(` [~&+-]\S+`).FindAllString(string(line), -1)
-	if len(rules) == 0 {
-		t.Fatal("docs/operations.md has no line that starts with ACL SETUSER")
-	}
-	return strings.Join(rules, "")
 }
 
 func pointAt(url, adminURL string) []string {

@@ -14,16 +14,22 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/redisd"
+	library "github.com/seckill/seckill/internal/run"
 )
 
 // These tests change settings that miniredis lacks, so they are not among the root package's.
 
 func open(t *testing.T, server *redisd.Server, opts ...seckill.Option) *seckill.Seckiller {
 	t.Helper()
-	client, err := rueidis.NewClient(server.ClientOption())
+	return openWith(t, server.ClientOption(), opts...)
+}
+
+func openWith(t *testing.T, option rueidis.ClientOption, opts ...seckill.Option) *seckill.Seckiller {
+	t.Helper()
+	client, err := rueidis.NewClient(option)
 	check(t, err)
 	t.Cleanup(client.Close)
-	s, err := seckill.New(t.Context(), client, append(opts, seckill.WithTimeout(time.Minute))...)
+	s, err := seckill.New(library.WithTuning(t.Context(), library.Tuning{Hold: 300 * time.Millisecond}), client, append(opts, seckill.WithTimeout(time.Minute))...)
 	check(t, err)
 	t.Cleanup(func() { check(t, s.Close(context.Background())) })
 	return s

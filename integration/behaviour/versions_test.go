@@ -14,9 +14,9 @@ import (
 func TestBehaviourOnOtherServers(t *testing.T) {
 	tests := build(t)
 	runOnEach(t, []target{
-		{"redis-6.2", tests, standalone(redisd.Redis62)},
-		{"redis-8", tests, standalone(redisd.Redis8)},
-		{"valkey-sentinel", tests, sentinel(redisd.Valkey)},
+		{"redis-6.2", tests, 1, standalone(redisd.Redis62)},
+		{"redis-8", tests, 16, standalone(redisd.Redis8)},
+		{"valkey-sentinel", tests, 1, sentinel(redisd.Valkey)},
 	})
 }
 
@@ -24,8 +24,8 @@ func TestBehaviourOnOtherServers(t *testing.T) {
 func TestBehaviourOnTheNewestRueidis(t *testing.T) {
 	tests := build(t, "-modfile", upgradedModFile(t, "github.com/redis/rueidis"))
 	runOnEach(t, []target{
-		{"redis-8", tests, standalone(redisd.Redis8)},
-		{"cluster", tests, cluster(redisd.Redis70)},
+		{"redis-8", tests, 1, standalone(redisd.Redis8)},
+		{"cluster", tests, 16, cluster(redisd.Redis70)},
 	})
 }
 

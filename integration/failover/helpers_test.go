@@ -15,6 +15,7 @@ import (
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/proxy"
 	"github.com/seckill/seckill/integration/internal/redisd"
+	"github.com/seckill/seckill/internal/run"
 )
 
 // patience bounds every wait. It is generous, as only a failure reaches it.
@@ -22,6 +23,9 @@ const patience = 30 * time.Second
 
 // shortTimeout is for instances whose calls are meant to time out.
 const shortTimeout = 2 * time.Second
+
+// briefHold shortens recovery's waits, which are for package faults to test.
+const briefHold = 500 * time.Millisecond
 
 var tea = seckill.Sale{ID: "tea", Stock: 100_000, PerUserLimit: 1000}
 
@@ -99,7 +103,7 @@ func open(t *testing.T, option rueidis.ClientOption, options ...seckill.Option) 
 func openOn(t *testing.T, client rueidis.Client, options ...seckill.Option) *seckill.Seckiller {
 	t.Helper()
 	quiet := seckill.WithLogger(slog.New(slog.DiscardHandler))
-	s, err := seckill.New(t.Context(), client, append([]seckill.Option{quiet}, options...)...)
+	s, err := seckill.New(run.WithTuning(t.Context(), run.Tuning{Hold: briefHold}), client, append([]seckill.Option{quiet}, options...)...)
 	must(t, err)
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

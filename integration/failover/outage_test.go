@@ -15,6 +15,8 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/redisd"
+	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/store"
 )
 
 // refusedAtOnce returns nil if a purchase fails for certain, and without waiting for Redis: a call
@@ -77,7 +79,7 @@ func TestHealthyShardsWorkWhileOneIsDown(t *testing.T) {
 	down := cluster.Shards[0].Primary
 	var healthy, lost []string
 	for _, id := range createEverywhere(t, first) {
-		reply, err := down.Do("KEYS", "*:stock:"+id)
+		reply, err := down.Do("KEYS", store.KeyBase("seckill", model.ShardOf(id))+"*")
 		must(t, err)
 		if keys, _ := reply.AsStrSlice(); len(keys) == 0 {
 			healthy = append(healthy, id)

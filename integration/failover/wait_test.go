@@ -3,7 +3,6 @@ package failover
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -34,11 +33,10 @@ func TestNewRefusesToWaitWhereWaitDoesNotWork(t *testing.T) {
 	}
 }
 
-func TestAFakedWaitIsLogged(t *testing.T) {
+func TestNewRefusesAServerThatFakesWait(t *testing.T) {
 	t.Parallel()
 	endpoint, option := startEndpoint(t, startGroup(t, redisd.Redis70, 1).Primary)
-	var honest, faked logBook
-	open(t, option, oneReplica, honest.option())
+	open(t, option, oneReplica) // while it is honest
 	endpoint.SetRule(func(c proxy.Command) proxy.Fate {
 		if c[0] == "WAIT" {
 			copy(c, proxy.Command{"EVAL", "return " + c[1], "0"})
@@ -46,14 +44,10 @@ func TestAFakedWaitIsLogged(t *testing.T) {
 		return proxy.Pass
 	})
 
-	open(t, option, oneReplica, faked.option())
+	_, err := seckill.New(t.Context(), connect(t, option), oneReplica)
 
-	if text := faked.String(); !strings.Contains(text, "level=ERROR") || !strings.Contains(text, "WAIT") {
-		t.Errorf("a server that fakes WAIT had this logged: %q", text)
-	}
-	if text := honest.String(); text != "" {
-		t.Errorf("an honest server had this logged: %q", text)
-	}
+	wantError(t, err, "internal", "fakes its answers to WAIT")
+	open(t, option) // without the option
 }
 
 func TestAReplicatedWriteIsOneScriptAndOneWait(t *testing.T) {
@@ -101,7 +95,7 @@ func TestTheLineWaitsForReplicas(t *testing.T) {
 
 	// The promoted replica has all that was acknowledged, and nothing else.
 	promoted := open(t, group.Replicas[0].ClientOption())
-	for user, want := range map[string]seckill.Place{"ann": ann, "gone": {}, "bob": {UserID: "bob", Position: 1}, "cy": {}} {
+	for user, want := range map[string]seckill.Place{"ann": ann, "gone": {}, "bob": {UserID: "bob", Position: 1, Quantity: 1}, "cy": {}} {
 		got, err := promoted.Place(ctx, "gig", user)
 		if got != want || (err != nil && !errors.Is(err, seckill.ErrNotInLine)) {
 			t.Errorf("the place of %s is %+v (%v), want %+v", user, got, err, want)

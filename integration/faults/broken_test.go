@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/seckill/seckill/integration/internal/database"
 	"github.com/seckill/seckill/integration/internal/proxy"
@@ -23,20 +24,15 @@ type bug struct {
 // their way to Redis, and the checks must notice.
 func TestChecksCatchABrokenScript(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, setup{topology: standalone, database: database.Postgres})
+	r := startRig(t, setup{topology: standalone, database: database.Postgres, partitions: 1, hold: time.Second})
 	// Nothing is oversold or lost, so only the history gives most of these away. But a user who passed the
 	// limit may still hold the units at the end, and the history is not searched once another check has failed.
 	history, historyOrLimit := []promise{linearizable}, []promise{linearizable, withinLimit}
 	for _, b := range []bug{
 		{"the last unit is not sold", "sale.remaining < quantity", "sale.remaining <= quantity", false, history},
 		{"a user may pass the limit", "allowance < quantity", "false", false, historyOrLimit},
-		{"a quota's last unit is not sold", "> pattern[i + 2] then", ">= pattern[i + 2] then", false, history},
-		{
-			"the fast path takes in a returning buyer", "if entry or not newcomers_win then",
-			// A repeated key still gets its order, or another check would find that first.
-			"buyer = entry and read_buyer(sale, users[at], entry) " +
-				"if not newcomers_win or buyer and early_verdict(sale, buyer, records) then", false, historyOrLimit,
-		},
+		{"a quota's last unit is not sold", "claims[i + 1] > quota.limit then", "claims[i + 1] >= quota.limit then", false, history},
+		{"the fast path takes in a returning buyer", "if found[i] then is_plain = false end", "", false, []promise{linearizable, withinLimit, inAgreement}},
 		{"a replay runs again", "if ahead == 0 then", "if false then", true, []promise{noFalseFailure}},
 	} {
 		if caught, found := b.tryOn(r); !caught {

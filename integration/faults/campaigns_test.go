@@ -1,7 +1,9 @@
 package faults
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/seckill/seckill/integration/internal/database"
@@ -18,10 +20,25 @@ type campaign struct {
 }
 
 func (c campaign) faults() []fault {
+	faults := slices.Clone(c.always)
 	if extent.Full {
-		return slices.Concat(c.always, c.fullOnly)
+		faults = append(faults, c.fullOnly...)
 	}
-	return c.always
+	return slices.DeleteFunc(faults, func(f fault) bool { return !strings.Contains(f.name, *only) })
+}
+
+// selectedCampaigns returns those that have anything to do. A full run has each on both numbers of partitions.
+func selectedCampaigns() (selected []campaign) {
+	for _, c := range campaigns {
+		for _, partitions := range []int{1, 16} {
+			if len(c.faults()) > 0 && (extent.Full || partitions == c.setup.partitions) {
+				c := c
+				c.name, c.setup.partitions = fmt.Sprint(c.name, "-", partitions), partitions
+				selected = append(selected, c)
+			}
+		}
+	}
+	return selected
 }
 
 var (
@@ -37,18 +54,29 @@ var (
 var campaigns = []campaign{
 	{
 		name:     "keys",
-		setup:    setup{topology: standalone, redis: redis62, database: database.MariaDB, refusalTTL: 20 * time.Millisecond},
-		always:   append(forKeys(keyEvicted, saleKeys...), keyOverwritten("stock"), keyOverwritten("queue"), redisFull),
-		fullOnly: append(forKeys(keyOverwritten, "order", "sales", "blocks", "holds", "meta", "parked"), repliesLost, redisWiped),
+		setup:    setup{topology: standalone, redis: redis62, database: database.MariaDB, partitions: 1, hold: time.Second, refusalTTL: 20 * time.Millisecond},
+		always:   append(forKeys(keyEvicted, partitionKeys...), keyOverwritten("state"), keyOverwritten("queue"), redisFull),
+		fullOnly: append(forKeys(keyOverwritten, "due", "lines", "sales", "parked"), repliesLost, redisWiped),
 	},
 	{
 		name:   "snapshots",
-		setup:  setup{topology: standalone, database: database.Postgres},
-		always: []fault{snapshotRestored, allRestartedOnSnapshot, redisWiped, sourceDown, rebuilderKilled, secondLoss},
+		setup:  setup{topology: standalone, database: database.Postgres, partitions: 1, visitors: true},
+		always: []fault{snapshotRestored, allRestartedOnSnapshot, allLost, redisWiped, sourceDown, rebuilderKilled, secondLoss},
+	},
+	{
+		name:   "routine, no source",
+		setup:  setup{topology: standalone, database: database.MariaDB, partitions: 16, noSource: true},
+		always: []fault{rollingDeploy, autoscaling, seckillctlUsed, replicaAdded, redisRebooted, allRebooted},
+	},
+	{
+		name:     "losses, no source",
+		setup:    setup{topology: sentinel, database: database.Postgres, partitions: 1, noSource: true, visitors: true},
+		always:   []fault{primaryKilled(needsRebuild), sellerKilled},
+		fullOnly: []fault{keyEvicted("state"), keyEvicted("queue"), keyEvicted("lines"), workerKilled(afterCommit), repliesLost},
 	},
 	{
 		name:  "processes",
-		setup: setup{topology: standalone, database: database.MariaDB},
+		setup: setup{topology: standalone, database: database.MariaDB, partitions: 16, hold: time.Second, visitors: true},
 		always: []fault{
 			sellerKilled, allKilled, sellerFrozen, databaseRestarted,
 			workerKilled(beforeCommit), workerKilled(afterCommit), workerFrozen(beforeBegin), workerFrozen(beforeCommit),
@@ -56,25 +84,25 @@ var campaigns = []campaign{
 	},
 	{
 		name:     "sentinel",
-		setup:    setup{topology: sentinel, redis: redis8, database: database.Postgres},
+		setup:    setup{topology: sentinel, redis: redis8, database: database.Postgres, partitions: 1},
 		always:   []fault{failoverForced(splitsWrites), sentinelFailover(splitsWrites), sentinelFailoverAfterPause},
 		fullOnly: []fault{primaryKilled(needsRebuild)},
 	},
 	{
 		name:     "sentinel+replicas",
-		setup:    setup{topology: sentinel, redis: valkey, database: database.Postgres, minReplicas: 1},
+		setup:    setup{topology: sentinel, redis: valkey, database: database.Postgres, partitions: 16, minReplicas: 1},
 		always:   []fault{primaryKilled(undoesReads), failoverForced(undoesReads)},
 		fullOnly: []fault{primaryFrozen(undoesReads), repliesLost, connectionsSilent},
 	},
 	{
 		name:     "cluster+replicas",
-		setup:    setup{topology: cluster, redis: redis8, database: database.Postgres, minReplicas: 1},
+		setup:    setup{topology: cluster, redis: redis8, database: database.Postgres, partitions: 16, minReplicas: 1},
 		always:   []fault{primaryFrozen(undoesReads)},
 		fullOnly: []fault{primaryKilled(undoesReads), failoverForced(undoesReads), slotMigrated, sendsDelayed},
 	},
 	{
 		name:     "cluster",
-		setup:    setup{topology: cluster, redis: valkey, database: database.MariaDB},
+		setup:    setup{topology: cluster, redis: valkey, database: database.MariaDB, partitions: 16, visitors: true},
 		always:   []fault{primaryKilled(needsRebuild), primaryFrozen(splitsWrites), slotMigrated},
 		fullOnly: []fault{shardHandedOver, scriptsFlushed},
 	},
@@ -82,36 +110,47 @@ var campaigns = []campaign{
 		name: "shards",
 		setup: setup{
 			topology: cluster, redis: redisd.Config{Engine: valkey.Engine, Directives: independentShards},
-			database: database.Postgres, replicaReads: true,
+			database: database.Postgres, partitions: 16, replicaReads: true, visitors: true,
 		},
 		always:   []fault{shardHandedOver, shardDown},
 		fullOnly: []fault{redisPaused},
 	},
 	{
 		name:     "network",
-		setup:    setup{topology: standalone, redis: redisd.Config{Engine: redis8.Engine, Directives: appendOnly}, database: database.Postgres},
+		setup:    setup{topology: standalone, redis: redisd.Config{Engine: redis8.Engine, Directives: appendOnly}, database: database.Postgres, partitions: 1},
 		always:   []fault{repliesLost, sendsDelayed, connectionsSilent, redisRestarted, scriptsFlushed},
 		fullOnly: []fault{redisFull, databaseRestarted, databaseFailedOver},
 	},
 	{
 		name:     "two replicas, one awaited",
-		setup:    setup{topology: twoReplicas, redis: redis8, database: database.Postgres, minReplicas: 1},
+		setup:    setup{topology: twoReplicas, redis: redis8, database: database.Postgres, partitions: 1, minReplicas: 1},
 		always:   []fault{primaryCrashed},
 		fullOnly: []fault{sentinelFailoverAfterPause, sentinelFailover(splitsWrites)},
 	},
 	{
 		name:     "two replicas, both awaited",
-		setup:    setup{topology: twoReplicas, database: database.MariaDB, minReplicas: 2},
+		setup:    setup{topology: twoReplicas, database: database.MariaDB, partitions: 1, minReplicas: 2},
 		fullOnly: []fault{sentinelFailover(undoesReads)},
 	},
 	{
 		name:   "endpoint",
-		setup:  setup{topology: endpoint, database: database.MariaDB},
+		setup:  setup{topology: endpoint, database: database.MariaDB, partitions: 1, noSource: true},
 		always: []fault{addressMoved, redisPaused, databaseFailedOver},
 	},
 	{
+		name:     "routine",
+		setup:    setup{topology: standalone, redis: redis8, database: database.Postgres, partitions: 1},
+		always:   []fault{allRebooted},
+		fullOnly: []fault{rollingDeploy, autoscaling, seckillctlUsed, replicaAdded, redisRebooted},
+	},
+	{
+		name:     "snapshots, no source",
+		setup:    setup{topology: standalone, redis: valkey, database: database.MariaDB, partitions: 1, noSource: true, visitors: true},
+		fullOnly: []fault{snapshotRestored, allRestartedOnSnapshot, redisWiped},
+	},
+	{
 		name:     "redirects",
-		setup:    setup{topology: replicated, redis: valkey, database: database.MariaDB, redirects: true},
+		setup:    setup{topology: replicated, redis: valkey, database: database.MariaDB, partitions: 1, redirects: true},
 		fullOnly: []fault{redirected},
 	},
 }

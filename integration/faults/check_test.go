@@ -17,12 +17,15 @@ const (
 	withinQuota    promise = "no quota is overdrawn"
 	editedOnce     promise = "every edit counts exactly once"
 	savedOnce      promise = "every acknowledged write is in SQL exactly once"
+	placeKept      promise = "every place is kept until it is used up, once"
+	oneVerdict     promise = "every payment has one verdict"
 	noFalseFailure promise = "a definite failure takes no effect"
 	inAgreement    promise = "Redis and SQL agree"
 	linearizable   promise = "the history is linearizable"
 	checkable      promise = "the history can be checked in time"
 
 	noFalseAlarm    promise = "a fault that loses nothing is no loss"
+	noNeedlessPause promise = "only a loss with no source pauses a sale"
 	lossReported    promise = "a loss is reported"
 	nothingOversold promise = "nothing is oversold"
 	surplusReported promise = "every surplus unit is reported"
@@ -52,13 +55,7 @@ func (e *evidence) broke(p promise, format string, args ...any) {
 func (r *round) judge(s *sale, harm harm) []violation {
 	r.t.Helper()
 	r.operate(s, Request{Op: opStatus})
-	e := &evidence{
-		sale:    s.Sale,
-		calls:   s.calls,
-		saved:   sortByID(collect(r.t, r.sink.Orders(r.t.Context(), s.ID))),
-		inRedis: sortByID(collect(r.t, r.operator.Orders(r.t.Context(), s.ID))),
-		ledger:  r.ledger(r.t, s.ID),
-	}
+	e := r.gather(s)
 	e.checkBounds()
 	e.checkLedger()
 	e.checkCauses()
@@ -80,16 +77,31 @@ func (r *round) judge(s *sale, harm harm) []violation {
 		})
 	}
 
-	r.tally.calls += len(e.calls)
-	r.tally.orders += len(e.saved)
+	r.count(e)
 	r.tally.lostOrders += len(lostOrders)
 	r.tally.lostChanges += len(lostChanges)
+	return e.violations
+}
+
+func (r *round) gather(s *sale) *evidence {
+	r.t.Helper()
+	return &evidence{
+		sale:    s.Sale,
+		calls:   s.calls,
+		saved:   sortByID(collect(r.t, r.sink.Orders(r.t.Context(), s.ID))),
+		inRedis: sortByID(collect(r.t, r.operator.Orders(r.t.Context(), s.ID))),
+		ledger:  r.ledger(r.t, s.ID),
+	}
+}
+
+func (r *round) count(e *evidence) {
+	r.tally.calls += len(e.calls)
+	r.tally.orders += len(e.saved)
 	for _, c := range e.calls {
 		if c.Code == codeUnknown {
 			r.tally.unknown++
 		}
 	}
-	return e.violations
 }
 
 func (e *evidence) checkBounds() {
@@ -193,7 +205,7 @@ func (e *evidence) checkRepeats() {
 func (e *evidence) checkAgreement() {
 	same := func(a, b seckill.Order) bool {
 		return a.ID == b.ID && a.State == b.State && a.UserID == b.UserID && a.Quantity == b.Quantity && a.Metadata == b.Metadata &&
-			a.Quotas == b.Quotas
+			a.Quotas == b.Quotas && a.PaymentID == b.PaymentID && a.WrittenOff == b.WrittenOff
 	}
 	if !slices.EqualFunc(e.saved, e.inRedis, same) {
 		e.broke(inAgreement, "the %d orders in SQL differ from the %d in Redis", len(e.saved), len(e.inRedis))

@@ -3,7 +3,6 @@ package faults
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -17,11 +16,12 @@ import (
 type harm int
 
 const (
-	harmless     harm = iota
-	undoesReads       // a read may have shown a write that was never acknowledged, and is then lost
-	needsRebuild      // the sale stops until it has been rebuilt, but nothing is lost
-	losesWrites       // acknowledged writes may be lost too
-	splitsWrites      // two primaries take writes: recovery loses no order, but may find a surplus
+	harmless      harm = iota
+	changesServer      // Redis is another process, which has all that the last one had
+	undoesReads        // a read may have shown a write that was never acknowledged, and is then lost
+	needsRebuild       // the sale stops until it has been rebuilt, but nothing is lost
+	losesWrites        // acknowledged writes may be lost too
+	splitsWrites       // two primaries take writes: recovery loses no order, but may find a surplus
 )
 
 // fault breaks something under traffic, and returns once it is mended.
@@ -73,7 +73,7 @@ var (
 		}
 	}}
 
-	redisRestarted = fault{"Redis killed, restarted from its AOF", harmless, func(r *round) {
+	redisRestarted = fault{"Redis killed, restarted from its AOF", changesServer, func(r *round) {
 		r.atNextWrite(r.primary().Kill)
 		r.awaitFailures()
 		must(r.t, r.primary().Restart())
@@ -118,7 +118,7 @@ var (
 		migration, err := r.cluster.Migrate(key)
 		must(r.t, err)
 		r.awaitSelling()
-		must(r.t, migration.MoveKeys(1+r.random.IntN(6)))
+		must(r.t, migration.MoveKeys(1+r.random.IntN(len(partitionKeys)-1)))
 		time.Sleep(time.Duration(r.random.Int64N(int64(callTimeout * 3 / 2)))) // some calls outlast TRYAGAIN, some do not
 		must(r.t, migration.MoveKeys(1000))
 		r.awaitSelling()
@@ -146,12 +146,11 @@ func workerFrozen(at Moment) fault {
 			r.awaitSaved(batch[0])
 		}
 		must(r.t, r.workers[worker].Continue())
-		must(r.t, r.workers[worker].rpc.Call("Instance.Release", struct{}{}, new(struct{})))
+		must(r.t, r.workers[worker].tell("Release"))
 	}}
 }
 
-// saleKeys names the keys that a sale uses.
-var saleKeys = []string{"stock", "order", "sales", "blocks", "holds", "queue", "meta", "parked"}
+var partitionKeys = []string{"state", "queue", "due", "lines", "sales", "parked"}
 
 func forKeys(kind func(name string) fault, names ...string) (faults []fault) {
 	for _, name := range names {
@@ -167,9 +166,7 @@ func keyEvicted(name string) fault {
 func keyOverwritten(name string) fault {
 	return fault{"key of the wrong type: " + name, needsRebuild, func(r *round) {
 		key := r.strikeKey(name, "redis.call('DEL', KEYS[1]) return redis.call('RPUSH', KEYS[1], 'junk')")
-		if !strings.HasSuffix(key, r.victim().ID) { // a rebuild replaces only the sale's own keys
-			r.onPrimaries("DEL", key)
-		}
+		r.onPrimaries("DEL", key) // the library deletes nothing that may be somebody else's
 	}}
 }
 
@@ -203,9 +200,7 @@ func (r *round) atNextWrite(strike func()) {
 }
 
 // isWrite recognises a write by the name of its receipt.
-func isWrite(c proxy.Command) bool {
-	return c.IsScript() && slices.ContainsFunc(c, func(word string) bool { return strings.HasPrefix(word, "slot:") })
-}
+func isWrite(c proxy.Command) bool { return c.IsScript() && c.Mentions(`["h","r`) }
 
 // strikeScripts gives the fate to some dozens of script calls, of every kind.
 func (r *round) strikeScripts(fate proxy.Fate) {
@@ -231,12 +226,8 @@ func (r *round) strikeScripts(fate proxy.Fate) {
 // keyOf returns the key with the given name that the sale uses.
 func (s *servers) keyOf(saleID, name string) (*redisd.Group, string) {
 	s.t.Helper()
-	group, stockKey := s.locate(saleID)
-	key := strings.TrimSuffix(stockKey, "stock:"+saleID) + name
-	if name == "stock" || name == "order" {
-		key += ":" + saleID
-	}
-	return group, key
+	group, state := s.locate(saleID)
+	return group, strings.TrimSuffix(state, "state") + name
 }
 
 func (r *rig) awaitSaved(order seckill.Order) {
@@ -253,9 +244,9 @@ func (r *rig) awaitSaved(order seckill.Order) {
 
 func (r *rig) awaitTakeover(saleID string) {
 	r.t.Helper()
-	group, meta := r.keyOf(saleID, "meta")
+	group, state := r.locate(saleID)
 	holder := func() string {
-		lease, _ := group.Primary.Text("HGET", meta, "lease") // none reads as ""
+		lease, _ := group.Primary.Text("HGET", state, "#worker") // none reads as ""
 		worker, _, _ := strings.Cut(lease, ":")
 		return worker
 	}

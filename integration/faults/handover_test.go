@@ -10,17 +10,17 @@ import (
 // These failovers are planned. The replicas are in sync, the old primary lives on, and it closes no
 // connection, so that an instance has to find out by itself.
 
-var addressMoved = fault{"planned failover behind one address", harmless, func(r *round) {
+var addressMoved = fault{"planned failover behind one address", changesServer, func(r *round) {
 	must(r.t, r.groups[0].HandOver())
 	r.endpoint.Retarget(r.primary().Addr)
 }}
 
-var redirected = fault{"planned failover with Valkey's redirects", harmless, func(r *round) {
+var redirected = fault{"planned failover with Valkey's redirects", changesServer, func(r *round) {
 	must(r.t, r.groups[0].HandOver())
 }}
 
 // shardHandedOver goes there and back, since only connections that were made to a replica are stuck.
-var shardHandedOver = fault{"planned cluster failover, client reads from replicas", harmless, func(r *round) {
+var shardHandedOver = fault{"planned cluster failover, client reads from replicas", changesServer, func(r *round) {
 	group, _ := r.locate(r.victim().ID)
 	must(r.t, r.cluster.HandOver(group))
 	r.awaitSelling()
@@ -37,7 +37,7 @@ func sentinelFailover(harm harm) fault {
 }
 
 // sentinelFailoverAfterPause follows the steps in docs/operations.md.
-var sentinelFailoverAfterPause = fault{"`SENTINEL FAILOVER` after `CLIENT PAUSE`", harmless, func(r *round) {
+var sentinelFailoverAfterPause = fault{"`SENTINEL FAILOVER` after `CLIENT PAUSE`", changesServer, func(r *round) {
 	must(r.t, r.sentinel.AwaitReplicas())
 	old := r.primary()
 	must(r.t, old.Run("CLIENT", "PAUSE", strconv.FormatInt(patience.Milliseconds(), 10), "WRITE"))

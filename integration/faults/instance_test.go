@@ -17,6 +17,8 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/database"
+	"github.com/seckill/seckill/internal/run"
+	"github.com/seckill/seckill/sqlsink"
 )
 
 // instanceVariable carries an instanceConfig, as JSON, to a child process.
@@ -40,7 +42,18 @@ type instanceConfig struct {
 	MinReplicas  int
 	RefusalTTL   time.Duration
 	Database     *database.Database // nil: the instance only sells
-	Recovery     *recoveryConfig
+	NoSource     bool               // its sink only saves
+	Partitions   int
+	Hold         time.Duration // the least that a roll call lasts; 0 means the library's own
+	Dir          string        // see lossFile
+}
+
+// start gives the library no option about recovery.
+func (c instanceConfig) start(ctx context.Context, client rueidis.Client, options ...seckill.Option) (*seckill.Seckiller, error) {
+	common := []seckill.Option{
+		seckill.WithPartitions(c.Partitions), seckill.WithMinReplicas(c.MinReplicas), seckill.WithRefusalTTL(c.RefusalTTL), reportLossesIn(c.Dir),
+	}
+	return seckill.New(run.WithTuning(ctx, run.Tuning{Hold: c.Hold}), client, append(common, options...)...)
 }
 
 func (c instanceConfig) connect() (rueidis.Client, error) {
@@ -83,22 +96,18 @@ func serveInstance(configJSON string) error {
 		return err
 	}
 	instance := &Instance{traps: make(chan trap), released: make(chan struct{})}
-	options := []seckill.Option{
-		seckill.WithTimeout(callTimeout),
-		seckill.WithMinReplicas(config.MinReplicas),
-		seckill.WithRefusalTTL(config.RefusalTTL),
-	}
+	options := []seckill.Option{seckill.WithTimeout(callTimeout)}
 	if config.Database != nil {
 		if instance.db, instance.sink, err = openSink(*config.Database); err != nil {
 			return err
 		}
-		options = append(options, seckill.WithOrderSink(seckill.OrderSinkFunc(instance.save)))
+		var sink seckill.OrderSink = seckill.OrderSinkFunc(instance.save)
+		if !config.NoSource {
+			sink = trappedStore{sink, instance.sink, config.Dir}
+		}
+		options = append(options, seckill.WithOrderSink(sink))
 	}
-	recovery, err := config.Recovery.options()
-	if err != nil {
-		return err
-	}
-	if instance.seckiller, err = seckill.New(context.Background(), client, append(options, recovery...)...); err != nil {
+	if instance.seckiller, err = config.start(context.Background(), client, options...); err != nil {
 		return err
 	}
 	if err := rpc.Register(instance); err != nil {
@@ -111,7 +120,7 @@ func serveInstance(configJSON string) error {
 // Instance is what a child process offers over net/rpc.
 type Instance struct {
 	seckiller *seckill.Seckiller
-	sink      seckill.OrderSink
+	sink      *sqlsink.Sink
 	db        *sql.DB
 
 	saving   sync.RWMutex // a trapped batch holds it alone, so no other transaction is left open
@@ -135,6 +144,16 @@ type trap struct {
 
 // Ready answers once the library has started.
 func (*Instance) Ready(struct{}, *struct{}) error { return nil }
+
+// Drain waits for the queue, and on a worker for the sales' settings too.
+func (i *Instance) Drain(struct{}, *struct{}) error {
+	return within(context.Background(), patience, i.seckiller.Drain)
+}
+
+// Close ends the library's work, as a host does before it exits.
+func (i *Instance) Close(struct{}, *struct{}) error {
+	return within(context.Background(), patience, i.seckiller.Close)
+}
 
 // Do makes one call.
 func (i *Instance) Do(q Request, result *Result) error {

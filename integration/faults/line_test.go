@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -57,14 +56,15 @@ func startLineRig(t *testing.T, shape topology) *lineRig {
 	ctx := t.Context()
 	r := &lineRig{servers: startServers(t, shape, redisd.Config{FailAfter: 2 * time.Second}), store: startStore(t, database.SQLite)}
 	r.proxied.SilenceLimit = callTimeout
-	r.host = r.open(r.direct, seckill.WithOrderSink(r.sink), seckill.WithRecovery(r.sink))
-	must(t, r.host.CreateSale(ctx, seckill.Sale{ID: lineSale, PerUserLimit: 5, StartsAt: time.Now().Add(time.Hour), Line: true}))
+	r.host = r.open(r.direct, seckill.WithOrderSink(r.sink))
+	// Every third user wants a size of which there is none, and is passed over.
+	own := seckill.NewQuotas(seckill.Quota{Name: "size:0"}, seckill.Quota{Name: "size:1", Max: lineWaiting}, seckill.Quota{Name: "size:2", Max: lineWaiting})
+	must(t, r.host.CreateSale(ctx, seckill.Sale{ID: lineSale, PerUserLimit: 5, StartsAt: time.Now().Add(time.Hour), Line: true, Quotas: own}))
 	failures := make([]error, lineWaiting)
 	var joining sync.WaitGroup
 	for i := range failures {
 		joining.Go(func() {
-			// Every third wants a size of which there is none, and is passed over.
-			size := seckill.Quota{Name: fmt.Sprint("size:", i%3), Max: int64(i%3) * lineWaiting}
+			size := seckill.Quota{Name: fmt.Sprint("size:", i%3)}
 			failures[i] = errOf(r.host.Join(ctx, lineSale, fmt.Sprint(i%3, "-", i), seckill.Within(size)))
 		})
 	}
@@ -110,7 +110,7 @@ func (r *lineRig) breakInstances() {
 	must(r.t, r.host.Close(r.t.Context()))
 	var struck atomic.Int64
 	r.setRule(func(c proxy.Command) proxy.Fate {
-		if !c.Mentions("}:heads:") {
+		if !isWrite(c) || !c.Mentions(lineSale) {
 			return proxy.Pass
 		}
 		return [...]proxy.Fate{proxy.Pass, proxy.LoseReply, proxy.Pass, proxy.Delay}[struck.Add(1)%4]
@@ -143,7 +143,7 @@ func (r *lineRig) migrateSlot() {
 	must(r.t, err)
 	r.restock()
 	r.addStock()
-	must(r.t, migration.MoveKeys(1+rand.N(6)))
+	must(r.t, migration.MoveKeys(1+rand.N(len(partitionKeys)-1)))
 	must(r.t, migration.MoveKeys(1000))
 	r.awaitServed()
 	must(r.t, migration.Finish())
@@ -152,7 +152,7 @@ func (r *lineRig) migrateSlot() {
 // promoteStaleReplica takes the line back to before some were served, whose orders recovery then brings back.
 func (r *lineRig) promoteStaleReplica() {
 	r.restock()
-	group, key := r.locate(lineSale)
+	group, _ := r.locate(lineSale)
 	must(r.t, group.Primary.Run("SET", "marker", ""))
 	await(r.t, "the replica to catch up", func() error {
 		reply, err := group.Replicas[0].Do("EXISTS", "marker")
@@ -163,14 +163,10 @@ func (r *lineRig) promoteStaleReplica() {
 	})
 	must(r.t, group.CutReplication())
 	r.restock()
-	reply, err := group.Replicas[0].Do("ZCARD", strings.Replace(key, "stock:", "line:", 1))
-	must(r.t, err)
-	if members, _ := reply.AsInt64(); members != lineWaiting-lineRestock+1 {
-		r.t.Fatalf("the replica's line has %d members, so it is not stale", members)
-	}
 	group.Primary.Kill()
 	must(r.t, group.AwaitPromotion())
 	r.awaitServed()
+	shop{r.servers, r.store}.awaitBroughtBack(lineRestock)
 }
 
 // judge checks that the saved orders are one each for the first in line who could be served, and that the rest wait.

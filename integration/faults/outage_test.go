@@ -24,7 +24,7 @@ var redisPaused = fault{"Redis paused", harmless, func(r *round) {
 }}
 
 // shardDown needs a cluster that keeps its data on disk, and promotes no replica by itself.
-var shardDown = fault{"one shard down", harmless, func(r *round) {
+var shardDown = fault{"one shard down", changesServer, func(r *round) {
 	down, _ := r.locate(r.victim().ID)
 	var healthy []*sale
 	for _, s := range r.sales {
@@ -35,8 +35,10 @@ var shardDown = fault{"one shard down", harmless, func(r *round) {
 	r.atNextWrite(down.Primary.Kill)
 	r.awaitFailures()
 	for i := range r.sellers {
-		r.sellers[i].Load().Kill()
-		r.startSeller(i)
+		if len(healthy) > 0 { // with one partition there is nothing to start for
+			r.sellers[i].Load().Kill()
+			r.startSeller(i)
+		}
 	}
 	r.awaitCalls(25, "purchases on the other shards", func(c call) bool { return c.Op == opBuy && c.Code == codeOK }, healthy...)
 	must(r.t, down.Primary.Restart())

@@ -19,6 +19,12 @@ type process struct {
 
 func startProcess(t *testing.T, config instanceConfig) *process {
 	t.Helper()
+	return launch(t, config).ready(t)
+}
+
+// launch does not wait for the library to start.
+func launch(t *testing.T, config instanceConfig) *process {
+	t.Helper()
 	program, err := os.Executable()
 	must(t, err)
 	configJSON, err := json.Marshal(config)
@@ -47,8 +53,18 @@ func startProcess(t *testing.T, config instanceConfig) *process {
 			t.Logf("the log of instance %d ends:\n%s", p.PID(), text[max(0, len(text)-1500):])
 		}
 	})
-	must(t, p.rpc.Call("Instance.Ready", struct{}{}, new(struct{})))
 	return p
+}
+
+func (p *process) ready(t *testing.T) *process {
+	t.Helper()
+	must(t, p.tell("Ready"))
+	return p
+}
+
+// tell calls a method of the Instance that takes and returns nothing.
+func (p *process) tell(method string) error {
+	return p.rpc.Call("Instance."+method, struct{}{}, new(struct{}))
 }
 
 // do makes one call. If the process dies first, nobody knows the outcome.

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,22 +22,34 @@ var (
 	allRestartedOnSnapshot = fault{"restart from an old snapshot, all instances killed", losesWrites, func(r *round) {
 		r.takeSnapshot()
 		must(r.t, r.drain()) // so that the sink has something that the snapshot lacks
-		r.atNextWrite(func() {
-			for _, p := range r.processes() {
-				p.Kill()
-			}
-		})
-		r.restartRedis()
-		r.startInstances()
+		r.restartAll()
 	}}
 
+	// allLost leaves only the database.
+	allLost = fault{"Redis wiped, all instances killed", losesWrites, func(r *round) {
+		ctx, id := r.t.Context(), r.victim().ID+"-paused"
+		must(r.t, r.operator.CreateSale(ctx, seckill.Sale{ID: id, Stock: stock, Line: true, Quotas: ownSizes(1)}))
+		want, err := r.operator.UpdateSale(ctx, id, seckill.SetStock(2), seckill.SetPaused(true), seckill.AddQuota(sizes[0], 1))
+		must(r.t, err)
+		must(r.t, r.workers[0].tell("Drain"))
+		r.restartAll()
+		await(r.t, "the saved settings", func() error {
+			got, err := r.operator.Status(ctx, id)
+			if got.Now = want.Now; err == nil && got != want {
+				r.t.Errorf("a sale came back as %+v, want %+v", got, want)
+			}
+			return err
+		})
+	}}
+
+	// These three begin with a wipe, since the sales do not wait for the source after a loss that is covered.
+
 	sourceDown = fault{"database down during the rebuild", needsRebuild, func(r *round) {
-		r.takeSnapshot()
 		r.server.Stop()
 		r.restartRedis()
 		since := time.Now()
 		await(r.t, "the rebuild to fail", func() error {
-			if !slices.ContainsFunc(r.losses(), func(l reportedLoss) bool { return l.SaleID == r.victim().ID && l.Failed }) {
+			if !slices.ContainsFunc(r.losses(), func(l reportedLoss) bool { return l.Err != "" && !l.doubtsOnlyPlaces() }) {
 				return errors.New("no failure is reported")
 			}
 			return nil
@@ -48,7 +61,6 @@ var (
 	}}
 
 	rebuilderKilled = fault{"rebuilding instance killed", needsRebuild, func(r *round) {
-		r.takeSnapshot()
 		rebuilder, release := r.trapRebuild(r.restartRedis)
 		rebuilder.Kill()
 		release()
@@ -63,9 +75,8 @@ var (
 	}}
 
 	secondLoss = fault{"second loss during the rebuild", needsRebuild, func(r *round) {
-		r.takeSnapshot()
 		_, release := r.trapRebuild(r.restartRedis)
-		r.restartRedis() // with nothing on disk
+		r.restartRedis()
 		release()
 	}}
 )
@@ -84,6 +95,20 @@ func (r *round) restartRedis() {
 	must(r.t, os.RemoveAll(filepath.Join(r.primary().Dir, "dump.rdb")))
 }
 
+// restartAll kills Redis and every instance in the midst of a purchase, and starts them again.
+func (r *round) restartAll() {
+	r.t.Helper()
+	must(r.t, r.operator.Close(r.t.Context()))
+	r.atNextWrite(func() {
+		for _, p := range r.processes() {
+			p.Kill()
+		}
+	})
+	r.restartRedis()
+	r.startInstances()
+	r.startOperator()
+}
+
 func (r *rig) processes() []*process {
 	all := slices.Clone(r.workers[:])
 	for i := range r.sellers {
@@ -95,7 +120,7 @@ func (r *rig) processes() []*process {
 // trapRebuild causes a loss, and returns the instance that is then halted in the midst of the victim's rebuild.
 func (r *round) trapRebuild(lose func()) (rebuilder *process, release func()) {
 	r.t.Helper()
-	trap := filepath.Join(r.proxied.Recovery.Dir, trapPrefix+r.victim().ID)
+	trap := filepath.Join(r.direct.Dir, trapPrefix+r.victim().ID)
 	must(r.t, os.WriteFile(trap, nil, 0o600))
 	lose()
 	await(r.t, "an instance to read the source", func() error {
@@ -115,11 +140,16 @@ func (r *round) trapRebuild(lose func()) (rebuilder *process, release func()) {
 func (r *round) judgeRecovery(harm harm) (violations []violation) {
 	r.t.Helper()
 	losses := r.losses()
-	switch {
-	case harm < needsRebuild && len(losses) > 0:
-		violations = append(violations, violation{noFalseAlarm, fmt.Sprintf("%+v", losses)})
+	r.tally.pauses = len(r.restored)
+	// An instance that never left the roll may have had places, for all that the others know.
+	isExcused := func(l reportedLoss) bool { return r.setup.visitors && harm >= changesServer && l.doubtsOnlyPlaces() }
+	switch alarms := slices.DeleteFunc(slices.Clone(losses), isExcused); {
+	case harm < undoesReads && len(alarms) > 0:
+		violations = append(violations, violation{noFalseAlarm, fmt.Sprintf("%+v", alarms)})
 	case (harm == needsRebuild || harm == losesWrites) && len(losses) == 0:
 		violations = append(violations, violation{lossReported, "no instance reported one"})
+	case !r.setup.noSource && len(r.restored) > 0:
+		violations = append(violations, violation{noNeedlessPause, fmt.Sprintf("%+v", losses)})
 	}
 	for _, s := range r.sales {
 		e := evidence{sale: s.Sale, calls: s.calls}
@@ -129,9 +159,13 @@ func (r *round) judgeRecovery(harm harm) (violations []violation) {
 				surplus = max(surplus, loss.Oversold)
 			}
 		}
-		r.tally.surplusUnits += int(surplus)
-		if harm != splitsWrites && surplus > 0 {
-			e.broke(nothingOversold, "the surplus is %d units", surplus)
+		oversold := surplus
+		if report, wasPaused := r.restored[s.ID]; wasPaused { // until then it may have lacked a refund, and had the resale
+			oversold = report.Oversold
+		}
+		r.tally.surplusUnits += int(oversold)
+		if harm != splitsWrites && oversold > 0 {
+			e.broke(nothingOversold, "the surplus is %d units", oversold)
 		}
 		for _, c := range s.calls {
 			if -c.Remaining > surplus {
@@ -164,7 +198,7 @@ func (e *evidence) checkAllKept() {
 	}
 }
 
-// awaitRecovery waits until every sale sells again, and then until no instance can have anything left to offer.
+// awaitRecovery waits until every sale sells again, and then until no instance can have anything left to report.
 func (r *round) awaitRecovery() {
 	r.t.Helper()
 	for reported := -1; ; {
@@ -174,7 +208,7 @@ func (r *round) awaitRecovery() {
 			return
 		}
 		reported = now
-		time.Sleep(1200 * time.Millisecond) // each instance looks once a second
+		time.Sleep(cmp.Or(r.setup.hold, 2*time.Second) * 3 / 5) // each instance looks twice in a hold
 	}
 }
 

@@ -60,7 +60,7 @@ func TestWrongTypeLeavesStockAndBuyersUnchanged(t *testing.T) {
 		t.Run(string(engine), func(t *testing.T) {
 			ctx, servers := t.Context(), startServers(t, standalone, redisd.Config{Engine: engine})
 			s := servers.open(servers.direct)
-			for _, name := range []string{"stock", "order", "meta", "sales", "blocks", "holds", "queue"} {
+			for _, name := range []string{"state", "due", "queue"} { // those that a purchase writes
 				must(t, s.CreateSale(ctx, seckill.Sale{ID: name, Stock: 10, PayWithin: time.Hour}))
 				sell(t, s, name, "early", 1)
 				before, err := s.QueueStats(ctx)

@@ -32,6 +32,7 @@ func (s *servers) eachGroup(do func(*redisd.Group) error) {
 // stageWrites prepares one write of each kind, each in a sale of its own.
 func stageWrites(t *testing.T, servers *servers, prefix string) map[string]func() error {
 	t.Helper()
+	const briefest = 100 * time.Millisecond
 	ctx := t.Context()
 	refuse := seckill.OrderSinkFunc(func(_ context.Context, orders []seckill.Order) error {
 		if slices.ContainsFunc(orders, func(o seckill.Order) bool { return o.UserID == "refused-0" }) {
@@ -50,11 +51,11 @@ func stageWrites(t *testing.T, servers *servers, prefix string) map[string]func(
 	}
 	toBuy, toUpdate, toDelete, toRestore := sale("buy", 0), sale("update", 0), sale("delete", 0), sale("restore", 0)
 	toConfirm, toCancel, toRefund := order("confirm", "user", time.Hour), order("cancel", "user", time.Hour), order("refund", "user", 0)
-	overdue, confirmed, parked := order("late", "user", time.Millisecond), order("again", "user", 0), order("park", "refused", 0)
+	overdue, confirmed, parked := order("late", "user", briefest), order("again", "user", 0), order("park", "refused", 0)
 	key := seckill.IdempotencyKey("key")
 	must(t, errOf(stager.Buy(ctx, toBuy.ID, "twice", key)))
 	wantErr(t, "Drain", drain(t, stager), seckill.ErrOrdersParked)
-	toExpire := sale("expire", time.Millisecond)
+	toExpire := sale("expire", briefest)
 	must(t, stager.Close(ctx))
 
 	seller := servers.open(servers.direct)

@@ -16,6 +16,8 @@ import (
 	"github.com/seckill/seckill/integration/internal/database"
 	"github.com/seckill/seckill/integration/internal/proxy"
 	"github.com/seckill/seckill/integration/internal/redisd"
+	librarymodel "github.com/seckill/seckill/internal/model"
+	librarystore "github.com/seckill/seckill/internal/store"
 	"github.com/seckill/seckill/sqlsink"
 )
 
@@ -29,6 +31,9 @@ const (
 	twoReplicas topology = "sentinel with two replicas"
 	cluster     topology = "cluster"
 )
+
+// briefHold shortens recovery's waits for a test in which no roll call depends on an instance's being in time.
+const briefHold = 300 * time.Millisecond
 
 // servers is a Redis deployment with a proxy before each data node.
 type servers struct {
@@ -65,6 +70,11 @@ func startServers(t *testing.T, shape topology, config redisd.Config) *servers {
 
 	option := deployment.ClientOption()
 	s.direct = instanceConfig{Addresses: option.InitAddress, MasterSet: option.Sentinel.MasterSet, Standalone: option.ForceSingleClient}
+	s.direct.Partitions, s.direct.Hold, s.direct.Dir = 1, briefHold, t.TempDir()
+	if shape == cluster {
+		s.direct.Partitions = 16
+	}
+	s.forgetLosses()
 	s.proxied = s.direct
 	s.proxied.Proxies = map[string]string{}
 	for _, group := range s.groups {
@@ -107,14 +117,17 @@ func (s *servers) setRule(rule proxy.Rule) {
 	}
 }
 
-// locate finds a sale's stock key and the group that holds it.
+func shardOf(saleID string) int { return librarymodel.ShardOf(saleID) }
+
+// locate returns the state key of a sale's partition, and the group that holds it.
 func (s *servers) locate(saleID string) (*redisd.Group, string) {
 	s.t.Helper()
+	key := librarystore.KeyBase("seckill", shardOf(saleID)%s.direct.Partitions) + "v3:state"
 	for _, group := range s.groups {
-		reply, err := group.Primary.Do("KEYS", "*}:stock:"+saleID)
+		reply, err := group.Primary.Do("KEYS", key)
 		must(s.t, err)
 		if keys, _ := reply.AsStrSlice(); len(keys) == 1 {
-			return group, keys[0]
+			return group, key
 		}
 	}
 	s.t.Fatalf("no primary holds sale %s", saleID)
@@ -129,11 +142,12 @@ func (s *servers) client(config instanceConfig) rueidis.Client {
 	return client
 }
 
+var quiet = seckill.WithLogger(slog.New(slog.DiscardHandler))
+
 // open starts an instance inside the test's own process.
 func (s *servers) open(config instanceConfig, options ...seckill.Option) *seckill.Seckiller {
 	s.t.Helper()
-	defaults := []seckill.Option{seckill.WithRefusalTTL(0), seckill.WithLogger(slog.New(slog.DiscardHandler))}
-	instance, err := seckill.New(s.t.Context(), s.client(config), append(defaults, options...)...)
+	instance, err := config.start(s.t.Context(), s.client(config), append(options, quiet)...)
 	must(s.t, err)
 	s.t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
@@ -174,6 +188,10 @@ type setup struct {
 	topology                topology
 	redis                   redisd.Config
 	database                database.Engine
+	noSource                bool // the sink only saves
+	visitors                bool // in every other round, instances come and go
+	partitions              int
+	hold                    time.Duration // shortens recovery's waits, unless 0
 	minReplicas             int
 	refusalTTL              time.Duration
 	redirects, replicaReads bool // the clients' options
@@ -202,28 +220,41 @@ func startRig(t *testing.T, setup setup) *rig {
 	r.proxied.MinReplicas, r.proxied.RefusalTTL = setup.minReplicas, setup.refusalTTL
 	r.proxied.SilenceLimit = callTimeout
 	r.proxied.Redirects, r.direct.Redirects, r.proxied.ReplicaReads = setup.redirects, setup.redirects, setup.replicaReads
-	r.operator = r.open(r.direct, seckill.WithMinReplicas(setup.minReplicas))
-	r.proxied.Recovery = &recoveryConfig{Database: r.database, Dir: t.TempDir()}
-	r.forgetLosses()
+	r.proxied.NoSource, r.direct.MinReplicas = setup.noSource, setup.minReplicas
+	r.proxied.Partitions, r.direct.Partitions = setup.partitions, setup.partitions
+	r.proxied.Hold, r.direct.Hold = setup.hold, setup.hold
 	r.startInstances()
+	r.startOperator()
 	return r
 }
 
+func (r *rig) startOperator() { r.operator = r.open(r.direct) }
+
+// startInstances starts them all at once.
 func (r *rig) startInstances() {
-	for i := range r.sellers {
-		r.startSeller(i)
+	var sellers [sellerCount]*process
+	for i := range sellers {
+		sellers[i] = launch(r.t, r.proxied)
 	}
 	for i := range r.workers {
-		r.startWorker(i)
+		r.workers[i] = launch(r.t, r.workerConfig())
+	}
+	for i, seller := range sellers {
+		r.sellers[i].Store(seller.ready(r.t))
+	}
+	for _, worker := range r.workers {
+		worker.ready(r.t)
 	}
 }
 
 func (r *rig) startSeller(i int) { r.sellers[i].Store(startProcess(r.t, r.proxied)) }
 
-func (r *rig) startWorker(i int) {
+func (r *rig) startWorker(i int) { r.workers[i] = startProcess(r.t, r.workerConfig()) }
+
+func (r *rig) workerConfig() instanceConfig {
 	config := r.proxied
 	config.Database = &r.database
-	r.workers[i] = startProcess(r.t, config)
+	return config
 }
 
 // trapWorker halts some worker in the middle of a batch.

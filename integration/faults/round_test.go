@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,8 +26,11 @@ var (
 // round is a few sales on a rig, from their creation to their deletion.
 type round struct {
 	*rig
-	sales  []*sale
-	edited *editedSale // nil if the fault may lose settings
+	sales    []*sale
+	edited   *editedSale                      // nil if the fault may lose settings
+	drop     *sale                            // likewise
+	restored map[string]seckill.RestoreReport // the sales that recovery paused
+	visits   atomic.Int64
 	pace
 	lastWin [sellerCount]atomic.Int64 // when each seller's latest winning call began
 	tally   tally
@@ -37,23 +41,28 @@ type round struct {
 func (r *rig) play(f fault, pace pace) (tally, []violation) {
 	r.t.Helper()
 	r.rounds++
-	round := &round{rig: r, pace: pace, tally: tally{faults: 1}}
+	round := &round{rig: r, pace: pace, restored: map[string]seckill.RestoreReport{}, tally: tally{faults: 1}}
 	for i := range salesPerRound {
 		s := &sale{plain: i%2 == 1, Sale: seckill.Sale{
 			ID: fmt.Sprintf("%d-%d", r.rounds, i), Stock: stock, PerUserLimit: perUserLimit, PayWithin: payWithin,
 		}}
-		must(r.t, r.operator.CreateSale(r.t.Context(), s.Sale))
+		if i == 0 {
+			s.Quotas = ownSizes(unitsPerSize)
+		}
 		round.sales = append(round.sales, s)
 	}
 	if f.harm <= needsRebuild {
-		round.edited = &editedSale{Sale: seckill.Sale{ID: fmt.Sprint(r.rounds, "-edited"), Stock: stock, PayWithin: payWithin}}
-		must(r.t, r.operator.CreateSale(r.t.Context(), round.edited.Sale))
+		round.edited = &editedSale{Sale: seckill.Sale{ID: fmt.Sprint(r.rounds, "-edited"), Stock: stock, PayWithin: payWithin, Quotas: ownSizes(stock)}}
+		round.drop = newDrop(round.victim().ID)
+	}
+	for _, s := range round.allSales() {
+		must(r.t, r.operator.CreateSale(r.t.Context(), s))
 	}
 
-	round.underTraffic(func() {
+	round.underTraffic(r.setup.visitors && f.harm <= needsRebuild && r.rounds%2 == 1, func() {
 		round.awaitCalls(pace.leadIn, "the sales to get going", call.decided, round.sales...)
 		f.inject(round)
-		if f.harm >= needsRebuild {
+		if f.harm >= changesServer {
 			round.awaitRecovery()
 		}
 		round.awaitSelling()
@@ -61,25 +70,31 @@ func (r *rig) play(f fault, pace pace) (tally, []violation) {
 
 	violations := round.judgeRecovery(f.harm)
 	r.forgetLosses()
-	for _, s := range round.sales {
-		round.settle(s)
+	if round.drop != nil { // or its line would go on making holds
+		await(r.t, "the drop to pause", func() error {
+			return errOf(r.operator.UpdateSale(r.t.Context(), round.drop.ID, seckill.SetPaused(true)))
+		})
 	}
-	if round.edited != nil {
-		round.settle(&sale{Sale: round.edited.Sale})
+	for _, s := range round.allSales() {
+		round.settle(s)
 	}
 	await(r.t, "the queue to drain", r.drain)
 	if round.edited != nil {
-		violations = append(violations, round.judgeEdits(round.edited)...)
-		must(r.t, r.operator.DeleteSale(r.t.Context(), round.edited.ID))
+		violations = slices.Concat(violations, round.judgeEdits(round.edited), round.judgeDrop(f.harm))
 	}
 	for _, s := range round.sales {
 		violations = append(violations, round.judge(s, f.harm)...)
+	}
+	for _, s := range round.allSales() {
 		must(r.t, r.operator.DeleteSale(r.t.Context(), s.ID))
 	}
+	// A new server would otherwise be right to bring back a sale whose deletion only the operator remembers.
+	must(r.t, r.workers[0].tell("Drain"))
+	round.tally.visits = int(round.visits.Load())
 	return round.tally, violations
 }
 
-func (r *round) underTraffic(do func()) {
+func (r *round) underTraffic(withVisitors bool, do func()) {
 	var callers sync.WaitGroup
 	defer callers.Wait()
 	ctx, stop := context.WithCancel(r.t.Context())
@@ -92,8 +107,27 @@ func (r *round) underTraffic(do func()) {
 	}
 	if r.edited != nil {
 		callers.Go(func() { r.runEditor(ctx, r.edited) })
+		for i := range dropCallers {
+			random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
+			callers.Go(func() { r.runDropCaller(ctx, i, random) })
+		}
 	}
+	if withVisitors {
+		random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
+		callers.Go(func() { r.runVisitors(ctx, random) })
+	}
+	callers.Go(func() { r.runOperator(ctx) })
 	do()
+}
+
+func (r *round) allSales() (all []seckill.Sale) {
+	for _, s := range r.sales {
+		all = append(all, s.Sale)
+	}
+	if r.edited != nil {
+		all = append(all, r.edited.Sale, r.drop.Sale)
+	}
+	return all
 }
 
 // victim is the sale that a fault aims at, if it cannot hit them all.
@@ -118,6 +152,9 @@ func (r *round) awaitSelling() {
 	r.t.Helper()
 	since := time.Now().UnixNano()
 	r.awaitCalls(25, "purchases", func(c call) bool { return c.Op == opBuy && c.Code == codeOK }, r.sales...)
+	if r.drop != nil {
+		r.awaitCalls(1, "the line to be served", func(c call) bool { return c.Place.OrderID != 0 }, r.drop)
+	}
 	for i := range r.lastWin {
 		await(r.t, "every seller to sell", func() error {
 			if r.lastWin[i].Load() < since {
@@ -135,7 +172,7 @@ func (r *round) awaitFailures() {
 }
 
 // settle waits until no order of the sale can change by itself.
-func (r *round) settle(s *sale) {
+func (r *round) settle(s seckill.Sale) {
 	r.t.Helper()
 	await(r.t, "the last holds to expire", func() error {
 		if _, err := r.operator.ExpireDue(r.t.Context()); err != nil {

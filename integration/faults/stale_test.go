@@ -11,7 +11,7 @@ import (
 )
 
 // A sale sells out, a replica that saw none of it is promoted, and the sale
-// sells out again.
+// sells out again, since recovery is off. sqlsink's own guard is then the last one.
 func TestStaleReplicaCannotOversellSQL(t *testing.T) {
 	t.Parallel()
 	const stock = 10
@@ -21,7 +21,7 @@ func TestStaleReplicaCannotOversellSQL(t *testing.T) {
 			ctx, sale := t.Context(), seckill.Sale{ID: remedy, Stock: stock}
 			servers := startServers(t, replicated, redisd.Config{})
 			group := servers.groups[0]
-			before := servers.open(servers.direct, seckill.WithOrderSink(store.sink))
+			before := servers.open(servers.direct, seckill.WithOrderSink(store.sink), seckill.WithoutRecovery())
 			must(t, before.CreateSale(ctx, sale))
 			must(t, group.AwaitSync())
 			must(t, group.CutReplication())
@@ -31,7 +31,8 @@ func TestStaleReplicaCannotOversellSQL(t *testing.T) {
 			group.Primary.Kill()
 			must(t, group.Replicas[0].Run("REPLICAOF", "NO", "ONE"))
 			var reported atomic.Int64
-			after := servers.open(instanceConfig{Addresses: []string{group.Replicas[0].Addr}, Standalone: true},
+			servers.direct.Addresses = []string{group.Replicas[0].Addr}
+			after := servers.open(servers.direct, seckill.WithoutRecovery(),
 				seckill.WithOrderSink(store.sink), seckill.WithHooks(seckill.Hooks{OnPark: func(seckill.ParkedOrder) { reported.Add(1) }}))
 			surplus := sell(t, after, sale.ID, "late", stock)
 

@@ -40,7 +40,7 @@ type sale struct {
 func (s *sale) call(q Request, do func(Request) Result) call {
 	s.mu.Lock()
 	s.tags++
-	q.Sale, q.Tag = s.ID, strconv.Itoa(s.tags)
+	q.Sale, q.Tag, q.OwnSize = s.ID, strconv.Itoa(s.tags), s.Quotas != seckill.Quotas{}
 	s.mu.Unlock()
 
 	c := record(q, do)
@@ -85,7 +85,7 @@ func (s *sale) next(random *rand.Rand, previous call) Request {
 		q.Key = strconv.FormatUint(random.Uint64(), 36)
 	}
 	if !s.plain {
-		q.Size = []string{"", "", "small", "large"}[random.IntN(4)]
+		q.Size = []string{"", "", sizes[0], sizes[1]}[random.IntN(4)]
 	}
 	return q
 }

@@ -178,6 +178,17 @@ func (s *Server) Restart() error {
 	return s.launch()
 }
 
+// Reboot shuts the server down cleanly, which saves its data, and starts it again.
+func (s *Server) Reboot() error {
+	_ = s.Run("SHUTDOWN", "SAVE") // which has no reply if it works
+	select {
+	case <-s.Exited():
+		return s.launch()
+	case <-time.After(patience):
+		return fmt.Errorf("redisd: %s did not shut down:\n%s", s.Addr, s.Log())
+	}
+}
+
 // Close kills the server and removes its files.
 func (s *Server) Close() {
 	if s.Process != nil {
