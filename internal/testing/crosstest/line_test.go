@@ -1,7 +1,9 @@
 package crosstest
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +18,25 @@ import (
 type modelLine struct {
 	seed     string
 	wasDrawn bool
+	wasOver  bool // the sale had ended at the last serving
 	wishes   []seckill.Order
-	served   []*seckill.Order
+	served   []*winner
+}
+
+type winner struct {
+	*seckill.Order
+	halfWindow time.Duration
+	toldAt     time.Time // when the sink got the order
+}
+
+// heldUntil returns the time before which an order must not expire, whatever its deadline.
+func (l *modelLine) heldUntil(order *seckill.Order, now time.Time) time.Time {
+	for _, won := range l.served {
+		if won.Order == order {
+			return cmp.Or(won.toldAt, now).Add(won.halfWindow)
+		}
+	}
+	return time.Time{}
 }
 
 func sha(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
@@ -36,26 +55,42 @@ func (m *modelSale) addLine(status *seckill.SaleStatus) {
 	}
 }
 
+func placeOf(wish seckill.Order) seckill.Place {
+	return seckill.Place{UserID: wish.UserID, OrderID: wish.ID, Quantity: wish.Quantity, Quotas: wish.Quotas, Metadata: wish.Metadata}
+}
+
 func (m *modelSale) place(userID string, now time.Time) (seckill.Place, error) {
-	place := seckill.Place{UserID: userID}
 	if at := slices.IndexFunc(m.line.wishes, world.OrdersOf(userID)); at >= 0 {
+		place := placeOf(m.line.wishes[at])
 		if m.drawn(now) {
 			place.Position = int64(at + 1)
 		}
 		return place, nil
 	}
-	for _, order := range slices.Backward(m.line.served) {
-		if order.UserID == userID && (order.State == seckill.Pending || order.State == seckill.Confirmed) {
-			place.OrderID = order.ID
-			return place, nil
+	for _, won := range slices.Backward(m.line.served) {
+		if won.UserID == userID && (won.State == seckill.Pending || won.State == seckill.Confirmed) {
+			return placeOf(*won.Order), nil
 		}
 	}
 	return seckill.Place{}, seckill.ErrNotInLine
 }
 
+func (m *modelSale) leave(userID string) {
+	m.line.wishes = slices.DeleteFunc(m.line.wishes, world.OrdersOf(userID))
+}
+
+func (m *modelSale) endPlaceIfSatisfied(userID string) {
+	if m.held(userID) >= int64(m.PerUserLimit) {
+		m.leave(userID)
+	}
+}
+
 func (m *modelSale) join(wish seckill.Order, now time.Time) (seckill.Place, error) {
+	m.takeLimits(wish.Quotas)
 	place, err := m.place(wish.UserID, now)
 	switch left := int64(m.PerUserLimit) - m.held(wish.UserID); {
+	case err == nil && taken(wish) != taken(seckill.Order{Quantity: place.Quantity, Quotas: place.Quotas}):
+		return seckill.Place{}, seckill.ErrKeyConflict
 	case err == nil:
 		return place, nil
 	case m.ended(now):
@@ -65,6 +100,11 @@ func (m *modelSale) join(wish seckill.Order, now time.Time) (seckill.Place, erro
 	case left < int64(wish.Quantity):
 		return place, seckill.ErrLimitExceeded
 	}
+	for quota := range wish.Quotas.All() {
+		if !m.knows(quota.Name) && quota.Max < int64(quota.Units) {
+			return place, &seckill.QuotaError{Name: quota.Name, Left: quota.Max}
+		}
+	}
 	m.line.wishes = append(m.line.wishes, wish)
 	if !m.drawn(now) {
 		lot := func(o seckill.Order) string { return sha(m.line.seed + ":" + o.UserID)[:12] + o.UserID }
@@ -73,28 +113,65 @@ func (m *modelSale) join(wish seckill.Order, now time.Time) (seckill.Place, erro
 	return m.place(wish.UserID, now)
 }
 
-// lineComesFirst reports whether a line that is not being served just now could still use a unit.
-func (m *modelSale) lineComesFirst(now time.Time) bool {
-	return !m.ended(now) && slices.ContainsFunc(m.line.wishes, func(wish seckill.Order) bool { return !m.drawn(now) || m.admit(wish) == nil })
+// awaitLine returns the error for a late payment while a line that cannot be served just now could still use a unit.
+func (m *modelSale) awaitLine(now time.Time) error {
+	switch {
+	case m.ended(now) || !slices.ContainsFunc(m.line.wishes, func(wish seckill.Order) bool { return !m.drawn(now) || m.admit(wish) == nil }):
+		return nil
+	case m.paused:
+		return seckill.ErrPaused
+	}
+	return seckill.ErrSaleBusy
 }
 
-// serve returns the new orders, which have neither an ID nor a key yet.
-func (m *modelSale) serve(now time.Time) (made []*seckill.Order) {
-	m.line.wasDrawn = m.drawn(now)
+// serve makes orders that have neither an ID nor a key yet. The first serving after the end was due before it.
+func (m *modelSale) serve(now time.Time) {
+	isOver := m.line.wasOver && m.ended(now)
+	m.line.wasDrawn, m.line.wasOver = m.drawn(now), m.ended(now)
+	if m.paused || now.Before(m.StartsAt) || isOver {
+		return
+	}
 	m.line.wishes = slices.DeleteFunc(m.line.wishes, func(wish seckill.Order) bool {
-		_, err := m.buy(wish, false, now)
-		if err == nil {
-			made = append(made, m.orders[len(m.orders)-1])
+		if m.admit(wish) != nil {
+			return false
 		}
-		return err == nil
+		quotas := slices.Collect(wish.Quotas.All())
+		for i, quota := range quotas {
+			if !m.owned[quota.Name] {
+				quotas[i].Max = m.limits[quota.Name]
+			}
+		}
+		wish.Quotas = seckill.NewQuotas(quotas...)
+		m.line.served = append(m.line.served, &winner{Order: m.add(wish, now), halfWindow: m.PayWithin / 2})
+		return true
 	})
-	m.line.served = append(m.line.served, made...)
-	return made
 }
 
 // learnSeed reads what only Redis knows before the draw.
 func (r *randomRun) learnSeed(sale *modelSale) {
-	_, sale.line.seed, _ = strings.Cut(r.Redis.Text("HGET", r.Redis.Partition(sale.ID)+"sales", sale.ID), " line ")
+	var settings struct{ Seed string }
+	expect.Err(r.T, json.Unmarshal([]byte(r.Redis.Text("HGET", r.Redis.Partition(sale.ID)+"state", "t"+sale.ID)), &settings), nil)
+	sale.line.seed = settings.Seed
+}
+
+// stallSink keeps the line's next winners from being told, until something needs the queue to be empty.
+func (r *randomRun) stallSink() {
+	r.drain()
+	r.note("the sink stalls")
+	_, r.releaseSink = r.Sink.Block()
+}
+
+func (r *randomRun) drain() {
+	if r.releaseSink != nil {
+		r.releaseSink()
+		r.releaseSink = nil
+	}
+	r.s.MustDrain()
+	for _, sale := range r.sales {
+		for _, won := range sale.line.served {
+			won.toldAt = cmp.Or(won.toldAt, r.now)
+		}
+	}
 }
 
 // waiter is one of more users than the purchases have, so that a line can form.
@@ -106,14 +183,14 @@ func (r *randomRun) waiter() string {
 }
 
 func (r *randomRun) useLine(sale *modelSale) {
-	if sale.deleted {
+	if !sale.Line || sale.deleted {
 		return
 	}
 	userID := r.waiter()
 	if r.oneIn(6) {
 		r.note("Leave %q by %q", sale.ID, userID)
 		expect.Err(r.T, r.s.Leave(ctx, sale.ID, userID), nil)
-		sale.line.wishes = slices.DeleteFunc(sale.line.wishes, world.OrdersOf(userID))
+		sale.leave(userID)
 		return
 	}
 	wish := seckill.Order{UserID: userID, Quantity: pick(r, 1, 1, 1, 2, 3), Metadata: pick(r, "", "礼物 1")}
@@ -122,24 +199,27 @@ func (r *randomRun) useLine(sale *modelSale) {
 	wish.Quotas = filled(quotas, wish.Quantity)
 	r.note("Join %q by %q, %d within %v: %+v, %v", sale.ID, userID, wish.Quantity, wish.Quotas, got, err)
 	want, wantedErr := sale.join(wish, r.now)
-	expect.Err(r.T, err, wantedErr)
+	r.wantErr(err, wantedErr)
 	expect.Equal(r.T, "place", got, want)
 }
 
-// serveLines follows every step, so it makes no difference whether the patrol has come first.
+// serveLines follows every step, so it makes no difference whether a heartbeat has come first.
 func (r *randomRun) serveLines() {
 	for _, sale := range r.sales {
 		if !sale.Line || sale.deleted {
 			continue
 		}
-		if len(sale.line.wishes) > 0 {
+		if len(sale.line.wishes) > 0 || !sale.line.wasDrawn && sale.drawn(r.now) {
 			r.s.MustServe(sale.ID)
 		}
-		for _, order := range sale.serve(r.now) {
-			r.note("the line of %q serves %q", sale.ID, order.UserID)
-			got := r.s.ServedOrder(sale.ID, order.UserID)
-			order.ID, order.IdempotencyKey = got.ID, got.IdempotencyKey
-			expect.Equal(r.T, "the order served", got, *order)
+		sale.serve(r.now)
+		for _, won := range sale.line.served {
+			if won.ID == 0 {
+				r.note("the line of %q serves %q", sale.ID, won.UserID)
+				got := r.s.ServedOrder(sale.ID, won.UserID)
+				won.ID, won.IdempotencyKey = got.ID, got.IdempotencyKey
+				expect.Equal(r.T, "the order served", got, *won.Order)
+			}
 		}
 	}
 }

@@ -31,6 +31,9 @@ func TestRandomOperationsMatchTheModel(t *testing.T) {
 			r.open()
 			r.createSale()
 			defer func() {
+				if r.releaseSink != nil {
+					r.releaseSink()
+				}
 				if t.Failed() {
 					t.Logf("the last steps:\n%s", strings.Join(r.trace[max(0, len(r.trace)-25):], "\n"))
 				}
@@ -53,6 +56,8 @@ type randomRun struct {
 	sales  []*modelSale
 	trace  []string
 	lines  bool // every sale has one
+
+	releaseSink func() // if it is stalled
 }
 
 func (r *randomRun) open() {
@@ -81,7 +86,7 @@ func (r *randomRun) step() {
 		percent int
 		run     func()
 	}{
-		{34, func() { r.buy(sale) }},
+		{30, func() { r.buy(sale) }},
 		{23, func() { r.change(sale) }},
 		{5, func() { r.extend(sale) }},
 		{10, r.stepClock},
@@ -89,10 +94,12 @@ func (r *randomRun) step() {
 		{7, func() { r.read(sale) }},
 		{4, r.expireDue},
 		{3, r.drainAndCompare},
+		{2, r.stallSink},
 		{2, r.createSale},
 		{2, func() { r.deleteSale(sale) }},
-		{1, func() { r.loseAndRestore(sale) }},
+		{1, func() { r.restore(sale) }},
 		{1, r.restart},
+		{2, func() { r.loseLatestWrites(sale) }},
 	} {
 		if roll -= operation.percent; roll < 0 {
 			operation.run()
@@ -172,10 +179,18 @@ func (r *randomRun) createSale() {
 	if r.lines && r.oneIn(2) {
 		sale.StartsAt, sale.EndsAt = r.now.Add(2*time.Second), time.Time{}
 	}
+	model := &modelSale{limits: map[string]int64{}, owned: map[string]bool{}}
+	var own []seckill.Quota
+	for _, name := range quotaNames[:r.random.IntN(len(quotaNames))] {
+		model.limits[name], model.owned[name] = pick[int64](r, 0, 1, 3, 6), true
+		own = append(own, seckill.Quota{Name: name, Max: model.limits[name]})
+	}
+	sale.Quotas = seckill.NewQuotas(own...)
+	model.Sale = sale
 	r.note("CreateSale %+v", sale)
 	r.s.MustCreate(sale)
-	r.sales = append(r.sales, &modelSale{Sale: sale, highestLimit: sale.PerUserLimit})
-	r.learnSeed(r.sales[len(r.sales)-1])
+	r.sales = append(r.sales, model)
+	r.learnSeed(model)
 	expect.Err(r.T, r.s.CreateSale(ctx, pick(r, r.sales...).Sale), seckill.ErrSaleExists)
 }
 
@@ -208,32 +223,36 @@ func (r *randomRun) change(sale *modelSale) {
 		return
 	}
 	order := pick(r, sale.orders[max(0, len(sale.orders)-5):]...)
-	to := pick(r, seckill.Confirmed, seckill.Cancelled, seckill.Refunded)
-	late, noRestock, owner := r.oneIn(2), r.oneIn(5), order.UserID
+	wanted, owner := changeOptions{late: r.oneIn(2), noRestock: r.oneIn(5), payment: pick(r, "", "", "p", "p", "p 2")}, order.UserID
 	var opts []seckill.ChangeOption
-	if late {
+	if wanted.late {
 		opts = append(opts, seckill.AllowLate())
 	}
-	if noRestock {
+	if wanted.noRestock {
 		opts = append(opts, seckill.NoRestock())
+	}
+	if wanted.payment != "" {
+		opts = append(opts, seckill.PaidWith(wanted.payment))
 	}
 	if r.oneIn(5) {
 		owner = r.user()
 		opts = append(opts, seckill.OwnedBy(owner))
 	}
-	apply := map[seckill.State]world.Change{seckill.Confirmed: r.s.Confirm, seckill.Cancelled: r.s.Cancel, seckill.Refunded: r.s.Refund}[to]
+	call := pick(r, []struct {
+		name    string
+		library world.Change
+		model   func(*seckill.Order, changeOptions, time.Time) error
+	}{{"Confirm", r.s.Confirm, sale.confirm}, {"Cancel", r.s.Cancel, sale.cancel}, {"Refund", r.s.Refund, sale.refund}}...)
 
-	got, err := apply(ctx, order.ID, opts...)
+	got, err := call.library(ctx, order.ID, opts...)
 
-	r.note("%v from %s to %s, as %q, late %t, no restock %t: %v", order.ID, order.State, to, owner, late, noRestock, err)
+	r.note("%s %v, which is %s, as %q, with %+v: %v", call.name, order.ID, order.State, owner, wanted, err)
 	if sale.deleted || owner != order.UserID {
 		expect.Err(r.T, err, seckill.ErrOrderNotFound)
 		return
 	}
-	r.wantErr(err, sale.change(order, to, late, noRestock, r.now))
-	if err == nil || errors.Is(err, seckill.ErrOrderState) {
-		expect.Equal(r.T, "order", got, *order)
-	}
+	r.wantErr(err, call.model(order, wanted, r.now))
+	expect.Equal(r.T, "order", got, *order)
 }
 
 func (r *randomRun) extend(sale *modelSale) {
@@ -272,13 +291,21 @@ func (r *randomRun) update(sale *modelSale) {
 		next.StartsAt, next.EndsAt = r.window()
 		changes = append(changes, seckill.SetWindow(next.StartsAt, next.EndsAt))
 	}
+	quotas := map[string]int64{}
+	if name := pick(r, quotaNames...); r.oneIn(4) {
+		quotas[name] = max(0, sale.used(name)+pick[int64](r, -1, 0, 1, 3))
+		changes = append(changes, seckill.SetQuota(name, quotas[name]))
+	} else if added := pick[int64](r, -1, 1, 2); sale.owned[name] {
+		quotas[name] = sale.limits[name] + added
+		changes = append(changes, seckill.AddQuota(name, added))
+	}
 	if len(changes) == 0 || paused {
 		paused = r.oneIn(4)
 		changes = append(changes, seckill.SetPaused(paused))
 	}
 	got, err := r.s.UpdateSale(ctx, sale.ID, changes...)
-	r.note("UpdateSale %+v, paused %t: %v", next, paused, err)
-	expect.Err(r.T, err, sale.update(next, paused))
+	r.note("UpdateSale %+v, paused %t, quotas %v: %v", next, paused, quotas, err)
+	expect.Err(r.T, err, sale.update(next, paused, quotas))
 	if want, _ := sale.status(r.now); err == nil {
 		expect.Equal(r.T, "the update's result", got, want)
 	}
@@ -301,8 +328,8 @@ func (r *randomRun) read(sale *modelSale) {
 
 func (r *randomRun) stepClock() {
 	step := pick(r, time.Millisecond, 999*time.Millisecond, time.Second, time.Second, 2*time.Second, -time.Millisecond, -time.Second)
-	if r.lines {
-		step = step.Abs() // the model's draw stays out
+	if r.lines && r.releaseSink == nil {
+		r.drain() // so that the model knows when each winner was told
 	}
 	r.note("the clock steps by %v", step)
 	r.now = r.Redis.Advance(step)
@@ -318,7 +345,7 @@ func (r *randomRun) expireDue() {
 
 func (r *randomRun) drainAndCompare() {
 	r.note("Drain")
-	r.s.MustDrain()
+	r.drain()
 	var all []seckill.Order
 	living := 0
 	for _, sale := range r.sales {
@@ -333,7 +360,7 @@ func (r *randomRun) drainAndCompare() {
 }
 
 func (r *randomRun) deleteSale(sale *modelSale) {
-	r.s.MustDrain()
+	r.drain()
 	r.note("DeleteSale %q", sale.ID)
 	expect.Err(r.T, r.s.DeleteSale(ctx, sale.ID), sale.remove())
 	if sale.deleted {
@@ -341,45 +368,45 @@ func (r *randomRun) deleteSale(sale *modelSale) {
 	}
 }
 
-func (r *randomRun) loseAndRestore(sale *modelSale) {
+// restore must change nothing but the pause, since nothing was lost.
+func (r *randomRun) restore(sale *modelSale) {
 	if sale.deleted {
 		return
 	}
-	r.s.MustDrain()
+	r.drain()
+	r.note("Restore %q", sale.ID)
 	saved := slices.DeleteFunc(r.Sink.Orders(), func(order seckill.Order) bool { return order.SaleID != sale.ID })
-	r.audit(sale, saved)
-	lost := pick(r, "stock:", "order:") + sale.ID
-	r.note("lose %q, and Restore", lost)
-	r.Redis.Do("DEL", r.Redis.Partition(sale.ID)+lost)
-	r.s.MustRestore(sale.Sale, saved...)
+	r.s.WantCleanAudit(sale.ID, saved...)
+	expect.Equal(r.T, "report", r.s.MustRestore(sale.Sale, saved...), seckill.RestoreReport{})
 	sale.paused = true
-	if sale.Line {
-		r.s.MustServe(sale.ID) // which counts those who wait anew
-	}
-	if lost == "order:"+sale.ID {
-		sale.highestLimit = sale.PerUserLimit
-	}
-	r.audit(sale, saved)
-}
-
-// audit must find nothing, but for users who bought under a limit that Redis has since lost.
-func (r *randomRun) audit(sale *modelSale, saved []seckill.Order) {
-	over := sale.usersOver(sale.highestLimit)
-	if over == 0 {
-		r.s.WantCleanAudit(sale.ID, saved...)
-		return
-	}
-	found := r.s.MustAudit(sale.ID, world.Stream(saved...)).Differences
-	expect.Equal(r.T, "findings", len(found), over)
-	for _, difference := range found {
-		expect.Contains(r.T, difference.Detail, "the limit is")
-	}
+	r.s.WantCleanAudit(sale.ID, saved...)
 }
 
 func (r *randomRun) restart() {
 	r.expireDue() // or the new instance might sweep before it can be stopped
 	r.serveLines()
+	r.drain()
 	r.note("Close, and New")
+	r.s.Client.Inject(nil) // Close waits for a sweep that is under way
 	r.s.MustClose()
 	r.open()
+}
+
+// loseLatestWrites has Redis forget some steps, which the instance must then hand back.
+func (r *randomRun) loseLatestWrites(sale *modelSale) {
+	r.expireDue() // or recovery would
+	r.serveLines()
+	r.drain()
+	r.note("a snapshot is taken")
+	goBack := r.Redis.Save()
+	for range 12 {
+		pick(r, r.buy, r.buy, r.change, r.change, r.extend, r.update, r.useLine, r.useLine)(sale)
+		r.serveLines()
+	}
+	r.drain()
+	r.note("Redis goes back to the snapshot")
+	r.s.Client.Inject(nil)
+	goBack()
+	r.s.MustDrain()
+	r.sweep = r.s.SweepByHand()
 }
