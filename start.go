@@ -10,18 +10,19 @@ import (
 
 	"github.com/seckill/seckill/internal/batch"
 	"github.com/seckill/seckill/internal/conn"
+	"github.com/seckill/seckill/internal/migrate"
 	"github.com/seckill/seckill/internal/model"
 	"github.com/seckill/seckill/internal/recovery"
 	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
-// start joins the other instances in Redis, and begins the background work.
+// start joins the other instances in Redis, converts what an earlier release has left there, and begins the background work.
 func (s *Seckiller) start(ctx context.Context, client rueidis.Client) error {
 	tuning := run.TuningOf(ctx)
 	shared := &store.Config{
 		Conn:    &conn.Config{Client: client, Scope: s.scope, Timeout: s.timeout, MinReplicas: s.minReplicas},
-		Scripts: scripts, KeyPrefix: s.keyPrefix, ReadsDuringRollCall: tuning.Operator, Reopened: s.refusals.Forget,
+		Scripts: scripts, KeyPrefix: s.keyPrefix, ReadsDuringRollCall: tuning.Operator, Impatient: tuning.Impatient, Reopened: s.refusals.Forget,
 	}
 	if s.recovers {
 		shared.Journal = store.NewJournal()
@@ -36,8 +37,17 @@ func (s *Seckiller) start(ctx context.Context, client rueidis.Client) error {
 	if client.Mode() == rueidis.ClientModeCluster {
 		usual = model.Shards
 	}
+	migration := migrate.New(shared.Conn, s.keyPrefix, s.logger)
+	found := make(chan error, 1)
+	go func() { found <- migration.Find(ctx) }() // meanwhile, so that a shard which is down is waited for only once
 	count, err := recovery.FindLayout(ctx, all, s.partitionCount, usual, s.timeout)
-	if err = cmp.Or(err, unusable()); err != nil {
+	if err = cmp.Or(err, <-found, unusable()); err != nil {
+		return err
+	}
+	if tuning.Operator && migration.IsPending() {
+		return migrate.ErrPending
+	}
+	if err := migration.Check(ctx, count); err != nil {
 		return err
 	}
 	batches := &batch.Group{Scope: s.scope, Timeout: s.timeout, OnTrip: s.reportBatch}
@@ -48,6 +58,11 @@ func (s *Seckiller) start(ctx context.Context, client rueidis.Client) error {
 	s.recovery = recovery.Start(s.recoveryConfig(tuning), all, count)
 	if err := cmp.Or(s.awaitPartitions(ctx), unusable()); err != nil {
 		return err
+	}
+	if !tuning.Operator {
+		if err := migration.Run(ctx, all[:count]); err != nil {
+			return err
+		}
 	}
 
 	s.started.Store(true)
