@@ -29,28 +29,33 @@ var commands = []command{
 	{name: "list", flags: endedFlags, summary: "list the sales", run: (*app).list},
 	{name: "show", args: "SALE", summary: "show a sale's settings and stock", run: (*app).show},
 	{
-		name: "restock", args: "SALE TOTAL", run: (*app).restock,
+		name: "restock", args: "SALE TOTAL", flags: []string{"quota"}, run: (*app).restock,
 		summary: "set a sale's total stock",
-		details: "TOTAL counts the units already sold, so running this twice does no harm.",
+		details: "TOTAL counts the units already sold, so running this twice does no harm. So does the MAX of a -quota.",
 	},
 	{
-		name: "add-stock", args: "SALE UNITS", run: (*app).addStock,
+		name: "add-stock", args: "SALE UNITS", flags: []string{"within"}, run: (*app).addStock,
 		summary: "add units to a sale's stock",
 		details: "It counts even if someone else restocks at the same time, but running it twice adds twice.\n" +
 			"To take units away, put -- before a negative number.",
 	},
 	{
 		name: "set", args: "SALE", flags: append([]string{"yes"}, setFlags...), run: (*app).set,
-		summary: "change a sale's window, per-user limit or time to pay",
+		summary: "change a sale's window, per-user limit, time to pay or quotas",
 		details: "A setting whose flag is not given stays as it is. Orders that exist are not changed.\n" + startHelp,
 	},
 	{
 		name: "quotas", args: "SALE [NAME...]", run: (*app).quotas,
 		summary: "show the units held under a sale's quotas",
-		details: "Without a NAME it reads all of the sale's orders to find the names, which takes as long as an export.",
+		details: "Without a NAME it reads all of the sale's orders to find the names, which takes as long as an export.\n" +
+			"MAX shows only for the sale's own quotas.",
 	},
 	{name: "pause", args: "SALE", summary: "stop new purchases", run: (*app).pause},
-	{name: "resume", args: "SALE", summary: "allow purchases again", run: (*app).resume},
+	{
+		name: "resume", args: "[SALE]", flags: []string{"all", "yes"}, run: (*app).resume,
+		summary: "allow purchases again",
+		details: "With -all in place of SALE, it resumes the sales that recovery has paused, and no others.\nAt a terminal it then shows them and asks first.",
+	},
 	{
 		name: "delete", args: "[SALE]", flags: append([]string{"yes"}, endedFlags...), run: (*app).delete,
 		summary: "delete a sale and its orders from Redis, or all ended sales",
@@ -59,7 +64,7 @@ var commands = []command{
 	},
 	{name: "order", args: "ORDER", summary: "show an order", run: (*app).order},
 	{
-		name: "confirm", args: "ORDER", flags: []string{"user", "yes", "late"}, run: (*app).confirm,
+		name: "confirm", args: "ORDER", flags: []string{"user", "yes", "late", "payment"}, run: (*app).confirm,
 		summary: "record that a pending order is paid",
 		details: "An overdue order expires instead, unless you give -late.\n" + orderHelp,
 	},
@@ -75,7 +80,7 @@ var commands = []command{
 		details: "Its units go back on sale, unless you give -no-restock.\n" + orderHelp,
 	},
 	{
-		name: "refund", args: "ORDER", flags: []string{"user", "yes", "no-restock"}, run: (*app).refund,
+		name: "refund", args: "ORDER", flags: []string{"user", "yes", "no-restock", "payment"}, run: (*app).refund,
 		summary: "undo a confirmed order",
 		details: "Its units go back on sale, unless you give -no-restock. No money is moved.\n" + orderHelp,
 	},
@@ -97,7 +102,7 @@ var commands = []command{
 	{
 		name: "discard", args: "ENTRY", flags: []string{"yes"}, run: (*app).discard,
 		summary: "give up delivering a parked entry",
-		details: "ENTRY is an order's ID, or the field that a damaged entry's reason names. It shows the entry and asks\n" +
+		details: "ENTRY is an order's ID, or the name that a damaged entry's reason quotes. It shows the entry and asks\n" +
 			"first, and keeps one that changes meanwhile. The order still stands in Redis.",
 	},
 	{

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -265,4 +266,17 @@ func TestQueryNeedsNoRedis(t *testing.T) {
 	contains(t, term.run(exitBadInput, "query", "tea", "oracle").stderr, "mysql, postgres or sqlite")
 	contains(t, term.run(exitBadInput, "query", "tea", "mysql", "-table-prefix", "a b").stderr, "table prefix")
 	contains(t, term.run(exitBadInput, "query", "", "mysql").stderr, "sale ID is empty")
+}
+
+func TestBoundsThatAreSetAtOnceBothStand(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.run(exitOK, "create", "tea", "-stock", "5")
+	for _, day := range []string{"01", "02", "03", "04", "05"} {
+		var both sync.WaitGroup
+		both.Go(func() { f.run(exitOK, "set", "tea", "-starts", "2090-01-"+day+"T00:00Z") })
+		both.Go(func() { f.run(exitOK, "set", "tea", "-ends", "2091-01-"+day+"T00:00Z") })
+		both.Wait()
+		contains(t, f.run(exitOK, "show", "tea").stdout, "starts 2090-01-"+day, "ends 2091-01-"+day)
+	}
 }

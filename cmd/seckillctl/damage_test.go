@@ -23,16 +23,20 @@ func (f fixture) redis(command ...string) rueidis.RedisResult {
 
 // partitionKey returns the name of a key in a sale's partition.
 func (f fixture) partitionKey(saleID, name string) string {
-	keys, err := f.redis("KEYS", "*:stock:"+saleID).AsStrSlice()
-	if err != nil || len(keys) != 1 {
-		f.t.Fatalf("sale %s has the keys %q, %v", saleID, keys, err)
+	keys, err := f.redis("KEYS", "*:state").AsStrSlice()
+	must(f.t, err)
+	for _, key := range keys {
+		if has, _ := f.redis("HEXISTS", key, "s"+saleID).AsBool(); has {
+			return strings.TrimSuffix(key, "state") + name
+		}
 	}
-	return strings.TrimSuffix(keys[0], "stock:"+saleID) + name
+	f.t.Fatalf("none of %q has the sale %s", keys, saleID)
+	return ""
 }
 
 func TestQueueKeepsTheFiguresOfThePartitionsThatItCanRead(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
+	f := newFixture(t, seckill.WithPartitions(16))
 	f.run(exitOK, "create", "tea", "-stock", "5")
 	f.run(exitOK, "create", "rice", "-stock", "5")
 	f.shop.Sink.Fail(seckill.Outage(errSink))
@@ -47,13 +51,13 @@ func TestQueueKeepsTheFiguresOfThePartitionsThatItCanRead(t *testing.T) {
 
 	r := f.run(exitFailed, "queue")
 	contains(t, r.stdout, "queued 1", "incomplete")
-	contains(t, r.stderr, "(partitions "+strings.TrimSuffix(f.partitionKey("rice", ""), ":")+")")
+	contains(t, r.stderr, "(partitions "+strings.TrimSuffix(f.partitionKey("rice", ""), ":v3:")+")")
 	contains(t, f.run(exitFailed, "queue", "-json").stdout, `"queued":1`, `"incomplete":true`)
 }
 
 func TestParkedAndRetryShowWhatTheyDidInThePartitionsThatTheyCanRead(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
+	f := newFixture(t, seckill.WithPartitions(16))
 	f.shop.Sink.Fail(seckill.Permanent(errSink))
 	for _, saleID := range []string{"tea", "rice"} {
 		f.run(exitOK, "create", saleID, "-stock", "5")
@@ -76,7 +80,7 @@ func TestParkedAndRetryShowWhatTheyDidInThePartitionsThatTheyCanRead(t *testing.
 	}
 }
 
-func TestDamagedEntryIsDiscardedByTheFieldInItsReason(t *testing.T) {
+func TestDamagedEntryIsDiscardedByTheNameInItsReason(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.run(exitOK, "create", "tea", "-stock", "5")
@@ -85,7 +89,7 @@ func TestDamagedEntryIsDiscardedByTheFieldInItsReason(t *testing.T) {
 	}
 	f.drainToParked()
 	const field = "entry:4000000000000-1:0"
-	contains(t, f.run(exitOK, "parked").stdout, `field "`+field+`"`)
+	contains(t, f.run(exitOK, "parked").stdout, `parked as "`+field+`"`)
 
 	contains(t, f.typing("y\n").run(exitOK, "discard", field).stderr, "bytes 10", `"\x1b[2J\xff torn"`)
 
@@ -93,13 +97,21 @@ func TestDamagedEntryIsDiscardedByTheFieldInItsReason(t *testing.T) {
 	contains(t, f.run(exitOK, "parked").stdout, "entry:4000000000000-11:0")
 }
 
-func TestDamagedSaleIsListedAndMended(t *testing.T) {
+func TestDamagedSaleIsListed(t *testing.T) {
 	t.Parallel()
-	f, export := exportedSale(t)
+	f, _ := exportedSale(t)
 	must(t, f.shop.Close(t.Context()))
-	f.redis("DEL", f.partitionKey("tea", "stock:tea"))
+	f.redis("HSET", f.partitionKey("tea", "state"), "stea", "torn")
 	contains(t, f.run(exitOK, "list").stdout, "tea damaged -")
 	contains(t, f.run(exitOK, "list", "-json").stdout, `"error":"sale_damaged"`)
+}
+
+func TestLostKeyIsMadeAgainAndSettingsThatSurviveAreKept(t *testing.T) {
+	t.Parallel()
+	f, export := exportedSale(t)
+	f.redis("DEL", f.partitionKey("tea", "sales"))
+	must(t, f.shop.Drain(t.Context())) // which waits for recovery
+	contains(t, f.run(exitOK, "list").stdout, "tea open 5")
 
 	r := f.typing(export).run(exitOK, "restore", "tea", "-", "-stock", "70", "-per-user", "1", "-pay-within", "1h")
 	contains(t, r.stdout, "stock 5", "remaining 3")

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/seckill/seckill"
@@ -44,10 +46,18 @@ type deletion struct {
 	Error   string `json:"error,omitempty"`
 }
 
-var errReopened = errors.New("its end was moved meanwhile")
+var (
+	errReopened = errors.New("its end was moved meanwhile")
+	// refusedDeletion matches the reasons for which a sale that is running is too busy to be deleted.
+	refusedDeletion = regexp.MustCompile(`(units are pending|orders are waiting for the sink|orders are parked)$`)
+)
 
 func (a *app) deleteEnded(ctx context.Context) error {
 	sales, err := a.listSales(ctx)
+	if err != nil {
+		return err
+	}
+	listedAt, err := a.redisTime(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,12 +67,22 @@ func (a *app) deleteEnded(ctx context.Context) error {
 		}
 	}
 
+	var refusals error
+	if len(sales) > 0 {
+		// A sale that has ended while the question waited was not asked about.
+		now, err := a.redisTime(ctx)
+		if err != nil {
+			return err
+		}
+		a.progress.start("deleting")
+		_, refusals = a.seckill.DeleteEnded(ctx, a.flags.endedFor+max(now.Sub(listedAt), 0))
+	}
+
 	deletions, rows := []deletion{}, table{{"SALE", "RESULT"}}
 	var deleted int
 	var failure error
-	for i, sale := range sales {
-		a.progress.start(fmt.Sprintf("deleting sale %d of %d", i+1, len(sales)))
-		err := a.deleteIfEnded(ctx, sale.ID)
+	for _, sale := range sales {
+		err := a.whyKept(ctx, sale.ID, refusals)
 		if err == nil {
 			deleted++
 			deletions, rows = append(deletions, deletion{SaleID: sale.ID, Deleted: true}), append(rows, []string{sale.ID, "deleted"})
@@ -71,9 +91,6 @@ func (a *app) deleteEnded(ctx context.Context) error {
 		reason := strings.TrimPrefix(a.secrets.hide(err.Error()), "seckill: ")
 		deletions, rows = append(deletions, deletion{SaleID: sale.ID, Error: reason}), append(rows, []string{sale.ID, reason})
 		failure = fmt.Errorf("sale %q: %w", sale.ID, err)
-		if !isUnreadable(err) && !errors.Is(err, errReopened) {
-			break // the trouble is not this sale's own
-		}
 	}
 	if err := a.print(deletions, rows); err != nil || failure == nil {
 		return err
@@ -81,16 +98,22 @@ func (a *app) deleteEnded(ctx context.Context) error {
 	return fmt.Errorf("deleted %d of %d ended sales; %w", deleted, len(sales), failure)
 }
 
-// deleteIfEnded looks again, since the question may have waited long for its answer.
-func (a *app) deleteIfEnded(ctx context.Context, saleID string) error {
+// whyKept returns nil for a sale that is gone. refusals is the error of DeleteEnded.
+func (a *app) whyKept(ctx context.Context, saleID string, refusals error) error {
+	var each interface{ Unwrap() []error }
+	if errors.As(refusals, &each) {
+		for _, refusal := range each.Unwrap() {
+			if strings.HasPrefix(refusal.Error(), fmt.Sprintf("sale %q: ", saleID)) {
+				return errors.Unwrap(refusal)
+			}
+		}
+	}
 	status, err := a.seckill.Status(ctx, saleID)
 	switch {
 	case errors.Is(err, seckill.ErrSaleNotFound):
-		return nil // somebody else was quicker
-	case err != nil:
-		return err
-	case !hasEnded(status, a.flags.endedFor):
-		return errReopened
+		return nil
+	case err != nil || refusals != nil && hasEnded(status, a.flags.endedFor):
+		return cmp.Or(err, refusals)
 	}
-	return a.seckill.DeleteSale(ctx, saleID)
+	return errReopened
 }

@@ -56,6 +56,9 @@ func TestEndedSalesAreDeletedTogether(t *testing.T) {
 	r := f.typing("y\n").run(exitFailed, "delete", "-ended")
 	contains(t, r.stdout, "held sale is busy", "recent deleted")
 	contains(t, r.stderr, "deleted 1 of 2")
+	if strings.Contains(r.stderr, "recovery") {
+		t.Errorf("a pending order is put down to recovery: %s", r.stderr)
+	}
 	f.mustList("coming empty held paused selling")
 }
 
@@ -74,4 +77,13 @@ func TestSaleReopenedDuringTheQuestionIsKept(t *testing.T) {
 	asked.stdin = func() io.Reader { return slowAnswer{func() { f.run(exitOK, "set", "old", "-ends", "none") }} }
 	contains(t, asked.run(exitFailed, "delete", "-ended-for", "7d").stdout, "old its end was moved")
 	contains(t, f.run(exitOK, "show", "old").stdout, "state open")
+}
+
+func TestSaleThatEndsDuringTheQuestionIsKept(t *testing.T) {
+	t.Parallel()
+	f := endedSales(t)
+	asked := f.terminal
+	asked.stdin = func() io.Reader { return slowAnswer{func() { f.shop.Advance(8 * 24 * time.Hour) }} }
+	asked.run(exitOK, "delete", "-ended-for", "7d")
+	f.mustList("coming empty held paused recent selling")
 }

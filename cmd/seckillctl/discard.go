@@ -20,7 +20,7 @@ func (a *app) discard(ctx context.Context, args []string) error {
 	case len(entries) == 0 && err != nil:
 		return err
 	case len(entries) == 0:
-		return fmt.Errorf("%w: no parked entry is named %q; give an order's ID, or the field that a damaged entry's reason names",
+		return fmt.Errorf("%w: no parked entry is named %q; give an order's ID, or the name that a damaged entry's reason quotes",
 			seckill.ErrOrderNotFound, args[0])
 	}
 
@@ -41,7 +41,7 @@ func (a *app) discard(ctx context.Context, args []string) error {
 // isNamed goes by the reason for a damaged entry, which has no order and so no ID.
 func isNamed(p seckill.ParkedOrder, name string) bool {
 	if p.Damaged != nil {
-		return strings.Contains(p.Reason, fmt.Sprintf("field %q of", name))
+		return strings.HasSuffix(p.Reason, fmt.Sprintf("parked as %q", name))
 	}
 	return p.Order.ID.String() == name
 }

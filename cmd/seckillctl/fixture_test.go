@@ -70,8 +70,8 @@ type fixture struct {
 	shop *seckilltest.Env
 }
 
-func newFixture(t *testing.T) fixture {
-	shop := seckilltest.New(t)
+func newFixture(t *testing.T, opts ...seckill.Option) fixture {
+	shop := seckilltest.New(t, opts...)
 	return fixture{terminal{t: t, env: map[string]string{envRedisURL: "redis://" + shop.RedisAddr()}}, shop}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"io"
 	"maps"
@@ -20,9 +21,11 @@ const (
 
 var (
 	commonFlags = []string{"redis", "prefix", "json", "timeout", "min-replicas", "cacert", "cert", "key", "server-name"}
-	saleFlags   = []string{"stock", "per-user", "starts", "ends", "pay-within", "line"}
-	setFlags    = []string{"starts", "ends", "per-user", "pay-within"}
+	saleFlags   = []string{"stock", "per-user", "starts", "ends", "pay-within", "line", "quota"}
+	setFlags    = []string{"starts", "ends", "per-user", "pay-within", "quota"}
 	endedFlags  = []string{"ended", "ended-for"}
+	// listFlags may be given many times.
+	listFlags = []string{"quota", "within"}
 )
 
 // flags holds the flags of all commands. They are parsed as one set, so that
@@ -41,7 +44,7 @@ type flags struct {
 	tablePrefix               string
 	ended                     bool
 	endedFor                  time.Duration
-	owner                     string
+	owner, payment            string
 	late, noRestock           bool
 
 	given map[string][]string // the values that the command line has for each flag
@@ -69,9 +72,11 @@ func (f *flags) newSet() *flag.FlagSet {
 	set.Func("ends", "closing `TIME`, or none (a new sale's default)", moment(&f.sale.EndsAt))
 	set.Func("pay-within", "hold orders for this `DURATION`, such as 15m (a new sale's default: 0, confirm at once)", duration(&f.sale.PayWithin))
 	set.BoolVar(&f.sale.Line, "line", false, "give the sale a line, whose members get the free units; it cannot be changed later")
+	set.Func("quota", "the sale's own quota `NAME=MAX`, such as size:42=30; give it once for each", f.addQuota)
+	set.String("within", "", "add the units to the sale's own quota of this `NAME` too; give it once for each")
 
 	set.BoolVar(&f.yes, "yes", false, "do not ask")
-	set.BoolVar(&f.all, "all", false, "retry every parked order")
+	set.BoolVar(&f.all, "all", false, "take all that the command applies to")
 	set.BoolVar(&f.allowEmpty, "allow-empty", false, "accept a file without orders")
 	set.BoolVar(&f.fromSink, "from-sink", false, "FILE is what the sink holds, so queue only the orders that it lacks")
 	set.BoolVar(&f.trustFile, "trust-file", false, "only warn of times that disagree, IDs that look rounded, and rows that lack their quotas")
@@ -81,6 +86,7 @@ func (f *flags) newSet() *flag.FlagSet {
 	set.Func("ended-for", "take the sales that ended at least this `DURATION` ago, such as 30d", duration(&f.endedFor))
 
 	set.StringVar(&f.owner, "user", "", "change the order only if it is this `USER`'s")
+	set.StringVar(&f.payment, "payment", "", "the provider's `ID` of the payment; an order that was paid with another is refused")
 	set.BoolVar(&f.late, "late", false, "accept a payment after the deadline, if the units can still be had")
 	set.BoolVar(&f.noRestock, "no-restock", false, "take the order's units out of the stock, and do not sell them again")
 	return set
@@ -116,7 +122,7 @@ func (f *flags) parse(line []string) (*command, []string, error) {
 		switch {
 		case !slices.Contains(commonFlags, name) && !slices.Contains(cmd.flags, name):
 			return nil, nil, badInput("%s has no flag -%s; see seckillctl %[1]s -h", cmd.name, name)
-		case len(slices.Compact(f.given[name])) > 1:
+		case !slices.Contains(listFlags, name) && len(slices.Compact(f.given[name])) > 1:
 			return nil, nil, badInput("-%s is given twice, with different values", name)
 		// A shell variable that is not set leaves nothing, or the next flag, as the value.
 		case value == "" && name != "table-prefix", strings.HasPrefix(value, "-") && set.Lookup(strings.TrimLeft(value, "-")) != nil:
@@ -132,6 +138,28 @@ func (f *flags) parse(line []string) (*command, []string, error) {
 }
 
 func (f *flags) has(name string) bool { return f.given[name] != nil }
+
+// addQuota reads NAME=MAX. A name may have "=" in it too.
+func (f *flags) addQuota(text string) (err error) {
+	at := strings.LastIndexByte(text, '=')
+	if at <= 0 {
+		return errors.New("want NAME=MAX, such as size:42=30")
+	}
+	quota, others := seckill.Quota{Name: text[:at]}, slices.Collect(f.sale.Quotas.All())
+	if slices.ContainsFunc(others, func(other seckill.Quota) bool { return other.Name == quota.Name }) {
+		return errors.New("the name is given twice")
+	}
+	quota.Max, err = typed.Whole[int64](text[at+1:])
+	f.sale.Quotas = seckill.NewQuotas(append(others, quota)...)
+	return err
+}
+
+func (f *flags) quotaChanges() (changes []seckill.SaleChange) {
+	for quota := range f.sale.Quotas.All() {
+		changes = append(changes, seckill.SetQuota(quota.Name, quota.Max))
+	}
+	return changes
+}
 
 // A recorded flag notes each value that it is given, since package flag keeps only the last.
 type recorded struct {

@@ -19,6 +19,7 @@ import (
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/cmd/seckillctl/internal/orderfile"
 	"github.com/seckill/seckill/cmd/seckillctl/internal/redisurl"
+	"github.com/seckill/seckill/internal/run"
 )
 
 // The exit codes. Scripts depend on them.
@@ -104,16 +105,25 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if prefix := cmp.Or(a.flags.prefix, a.getenv(envKeyPrefix)); prefix != "" {
 		options = append(options, seckill.WithKeyPrefix(prefix))
 	}
-	a.seckill, err = seckill.New(ctx, a.redis, options...)
+	a.seckill, err = seckill.New(run.WithTuning(ctx, run.Tuning{Operator: true}), a.redis, options...)
 	if err != nil {
-		return redisurl.Explain(err)
+		return explainWait(redisurl.Explain(err))
 	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.flags.timeout)
 		defer cancel()
 		_ = a.seckill.Close(ctx) // the command's result stands, however the sweep ends
 	}()
-	return cmd.run(a, ctx, args)
+	return explainWait(cmd.run(a, ctx, args))
+}
+
+// explainWait says what a stopped sale waits for, since seckillctl leaves recovery to the application.
+func explainWait(err error) error {
+	if errors.Is(err, seckill.ErrSaleBusy) && !refusedDeletion.MatchString(err.Error()) {
+		return fmt.Errorf("%w; after Redis has restarted, failed over or lost data, only the application can finish the recovery: "+
+			"start an instance if none is running, and try again", err)
+	}
+	return err
 }
 
 // logger passes on the library's warnings, such as an unsafe eviction policy.
@@ -136,6 +146,8 @@ func classify(err error) (code string, exit int) {
 		return seckill.ErrorCode(err), exitOutcomeUnknown
 	case errors.As(err, new(inputError)), errors.As(err, new(orderfile.Error)), errors.Is(err, seckill.ErrInvalid):
 		return seckill.ErrorCode(seckill.ErrInvalid), exitBadInput
+	case errors.Is(err, seckill.ErrSaleExists): // that of a deleted sale is ErrSaleNotFound too
+		return seckill.ErrorCode(err), exitFailed
 	case errors.Is(err, seckill.ErrSaleNotFound), errors.Is(err, seckill.ErrOrderNotFound), errors.Is(err, seckill.ErrNotInLine):
 		return seckill.ErrorCode(err), exitNotFound
 	case errors.Is(err, errDiffers):

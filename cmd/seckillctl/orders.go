@@ -79,6 +79,9 @@ func (a *app) changeOrder(ctx context.Context, verb, idText string, change order
 	if a.flags.has("user") {
 		options = append(options, seckill.OwnedBy(a.flags.owner))
 	}
+	if a.flags.has("payment") {
+		options = append(options, seckill.PaidWith(a.flags.payment))
+	}
 	if a.flags.late {
 		options = append(options, seckill.AllowLate())
 	}
@@ -119,10 +122,16 @@ func orderTable(o seckill.Order) table {
 		{"idempotency key", o.IdempotencyKey},
 		{"metadata", o.Metadata},
 	}
-	for quota := range o.Quotas.All() {
-		rows = append(rows, []string{fmt.Sprintf("quota, %d of %d", quota.Units, quota.Max), quota.Name})
+	if o.PaymentID != "" {
+		rows = append(rows, []string{"payment", o.PaymentID})
 	}
-	return rows
+	if o.WrittenOff {
+		rows = append(rows, []string{"written off", "yes"})
+	}
+	if o.Imported {
+		rows = append(rows, []string{"imported", "yes"})
+	}
+	return append(rows, quotaRows(o.Quotas)...)
 }
 
 func (a *app) user(ctx context.Context, args []string) error {

@@ -2,17 +2,28 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/seckill/seckill"
 )
 
 // maxQuotaNames is the most that one call of QuotaUsed takes.
 const maxQuotaNames = 256
 
-func (a *app) quotas(ctx context.Context, args []string) (err error) {
+func (a *app) quotas(ctx context.Context, args []string) error {
 	saleID, names := args[0], args[1:]
+	status, err := a.seckill.Status(ctx, saleID)
+	if err != nil {
+		return err
+	}
+	limits := map[string]string{}
+	for quota := range status.Quotas.All() {
+		limits[quota.Name] = number(quota.Max)
+	}
 	if len(names) == 0 {
-		names, err = a.quotaNames(ctx, saleID)
+		names, err = a.quotaNames(ctx, status.Sale)
 		if err != nil {
 			return err
 		}
@@ -25,18 +36,21 @@ func (a *app) quotas(ctx context.Context, args []string) (err error) {
 		}
 		maps.Copy(used, counts)
 	}
-	rows := table{{"QUOTA", "USED"}}
+	rows := table{{"QUOTA", "USED", "MAX"}}
 	for _, name := range names {
-		rows = append(rows, []string{name, number(used[name])})
+		rows = append(rows, []string{name, number(used[name]), limits[name]})
 	}
 	return a.print(used, rows)
 }
 
-// quotaNames returns the names that the sale's orders have, sorted.
-func (a *app) quotaNames(ctx context.Context, saleID string) ([]string, error) {
+// quotaNames returns the names that the sale owns or its orders have, sorted.
+func (a *app) quotaNames(ctx context.Context, sale seckill.Sale) ([]string, error) {
 	names, read := map[string]bool{}, 0
+	for quota := range sale.Quotas.All() {
+		names[quota.Name] = true
+	}
 	a.progress.start("reading")
-	for order, err := range a.seckill.Orders(ctx, saleID) {
+	for order, err := range a.seckill.Orders(ctx, sale.ID) {
 		if err != nil {
 			return nil, err
 		}
@@ -47,4 +61,12 @@ func (a *app) quotaNames(ctx context.Context, saleID string) ([]string, error) {
 		a.progress.update(read)
 	}
 	return slices.Sorted(maps.Keys(names)), nil
+}
+
+// quotaRows shows those of an order or of a sale.
+func quotaRows(quotas seckill.Quotas) (rows table) {
+	for quota := range quotas.All() {
+		rows = append(rows, []string{fmt.Sprintf("quota, %d of %d", quota.Units, quota.Max), quota.Name})
+	}
+	return rows
 }

@@ -18,8 +18,8 @@ func TestQuotasAreShownExportedAndRestored(t *testing.T) {
 	f.buy("shoes", "bob", seckill.Within(size))
 
 	contains(t, f.run(exitOK, "order", order.ID.String()).stdout, `quota, 1 of 1 "phone:\x1b[2J" quota, 1 of 3 size:42`)
-	contains(t, f.run(exitOK, "quotas", "shoes").stdout, `QUOTA USED "phone:\x1b[2J" 1 size:42 2`)
-	contains(t, f.run(exitOK, "quotas", "shoes", "size:43", "size:42").stdout, "USED size:43 0 size:42 2")
+	contains(t, f.run(exitOK, "quotas", "shoes").stdout, `QUOTA USED MAX "phone:\x1b[2J" 1 - size:42 2 -`)
+	contains(t, f.run(exitOK, "quotas", "shoes", "size:43", "size:42").stdout, "MAX size:43 0 - size:42 2 -")
 	f.run(exitNotFound, "quotas", "socks")
 	f.run(exitBadInput, "quotas", "shoes", "")
 
@@ -68,4 +68,27 @@ func TestEditingARunningSale(t *testing.T) {
 	f.run(exitBadInput, "add-stock", "tea", "1.5")
 	contains(t, f.run(exitOK, "set", "tea", "-per-user", "4").stdout, "stock 12", "per user 4 pay within 15m0s")
 	contains(t, f.run(exitOK, "set", "tea", "-pay-within", "0").stdout, "per user 4 pay within -")
+}
+
+func TestOwnQuotasAreCreatedShownAndRestocked(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	contains(t, f.run(exitOK, "create", "shoes", "-stock", "3", "-quota", "42=1", "-quota", "a=b=2").stdout, "quota, 0 of 1 42", "quota, 0 of 2 a=b")
+	f.buy("shoes", "ann", seckill.Within(seckill.Quota{Name: "42"}))
+	contains(t, f.run(exitOK, "quotas", "shoes").stdout, "MAX 42 1 1 a=b 0 2")
+
+	contains(t, f.run(exitOK, "add-stock", "shoes", "4", "-within", "42").stdout, "stock 7", "quota, 1 of 5 42", "quota, 0 of 2 a=b")
+	contains(t, f.run(exitOK, "restock", "shoes", "9", "-quota", "43=2").stdout, "stock 9", "quota, 0 of 2 43")
+	contains(t, f.run(exitOK, "set", "shoes", "-quota", "42=1").stdout, "stock 9", "quota, 1 of 1 42")
+	for _, slip := range []string{
+		"add-stock shoes 1 -within 44", "restock shoes 20 -quota 42=0", "set shoes -quota 42", "set shoes -quota 42=x", "set shoes -quota 42=5 -quota 42=6",
+	} {
+		f.run(exitBadInput, strings.Fields(slip)...)
+	}
+	contains(t, f.run(exitOK, "show", "shoes").stdout, "stock 9", "quota, 1 of 1 42")
+
+	restore := strings.Fields("restore shoes - -stock 9 -per-user 1 -pay-within 0 -quota 42=8")
+	export := f.run(exitOK, "export", "shoes").stdout
+	contains(t, newFixture(t).typing(export).run(exitOK, restore...).stdout, "quota, 1 of 8 42")
+	contains(t, f.typing(export).run(exitOK, restore...).stderr, "-quota is not used")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/seckill/seckill"
@@ -168,13 +169,15 @@ func TestBadLineIsNamedBeforeAnythingChanges(t *testing.T) {
 	}
 
 	for cause, text := range map[string]string{
-		"seckillctl export":                 with("{", "id,user_id"),
-		"clashes with order " + id.String(): with(id.String(), (id + 1).String()),
-		"cake":                              with(`"tea"`, `"cake"`),
-		"paid":                              with("confirmed", "paid"),
+		"seckillctl export":          with("{", "id,user_id"),
+		"gives order " + id.String(): with(`"user_id":"`, `"user_id":"not `),
+		"cake":                       with(`"tea"`, `"cake"`),
+		"paid":                       with("confirmed", "paid"),
 	} {
 		contains(t, live.typing(text).run(exitBadInput, restoreArgs("-")...).stderr, "standard input, line 6: ", cause)
 	}
+	stolen := strings.Replace(good, `"user_id":"`, `"user_id":"not `, 1)
+	contains(t, live.typing(stolen).run(exitBadInput, restoreArgs("-")...).stderr, "line 1: ", "clashes with order "+id.String())
 	contains(t, live.run(exitOK, "show", "tea").stdout, "state open")
 }
 
@@ -200,4 +203,61 @@ func TestRoundingIsNamedWhenTheLibraryRefusesAnID(t *testing.T) {
 	}
 	text := strings.Replace(first, `"`+order.ID.String()+`"`, rounded.String(), 1)
 	contains(t, f.typing(text).run(exitBadInput, "audit", "tea", "-").stderr, "line 1: ", "not one that this library made", "look rounded")
+}
+
+func TestPaymentsWriteOffsAndImportsAreShownAndRestored(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	old := seckill.Order{UserID: "ann", Quantity: 1, State: seckill.Confirmed, IdempotencyKey: "7", CreatedAt: f.shop.Now().Add(-8 * time.Hour)}
+	_, err := f.shop.Import(t.Context(), seckill.Sale{ID: "tea", Stock: 5, PayWithin: time.Hour}, func(yield func(seckill.Order, error) bool) { yield(old, nil) })
+	must(t, err)
+	f.run(exitOK, "resume", "tea")
+	id := f.buy("tea", "bob").ID.String()
+	contains(t, f.run(exitOK, "confirm", id, "-payment", "pay\x1b1").stdout, `payment "pay\x1b1"`)
+	contains(t, f.run(exitFailed, "refund", id, "-payment", "another", "-json").stderr, "already_paid")
+	contains(t, f.run(exitOK, "refund", id, "-no-restock").stdout, "written off yes")
+
+	export, fresh := f.export(), newFixture(t)
+	contains(t, export, `"imported":true`, `"written_off":true`, `"payment_id":"pay\u001b1"`)
+	fresh.typing(export).run(exitOK, restoreArgs("-")...)
+	if got, want := slices.Sorted(strings.Lines(fresh.export())), slices.Sorted(strings.Lines(export)); !slices.Equal(got, want) {
+		t.Errorf("restored %s, want %s", got, want)
+	}
+}
+
+func TestOrdersFromAClockFarAheadAreRestored(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	now := f.shop.Now()
+	f.run(exitOK, "create", "tea", "-stock", "5", "-pay-within", "1h")
+	f.setTime(now.AddDate(20, 0, 0))
+	early := f.buy("tea", "ann")
+	f.setTime(now)
+	f.run(exitOK, "confirm", early.ID.String())
+	f.buy("tea", "bob")
+
+	contains(t, newFixture(t).typing(f.export()).run(exitOK, restoreArgs("-")...).stdout, "orders added 2")
+}
+
+func TestResumeAllEndsOnlyRecoverysPauses(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	for _, id := range []string{"tea", "rice", "mine"} {
+		f.run(exitOK, "create", id, "-stock", "5")
+	}
+	f.run(exitOK, "pause", "mine")
+	must(t, f.shop.Drain(t.Context())) // by which the application has seen them
+	rollBack := f.shop.Snapshot()
+	f.run(exitOK, "add-stock", "tea", "1") // a change that no running instance has made
+	f.buy("tea", "ann")
+	rollBack()
+	must(t, f.shop.Drain(t.Context()))
+	contains(t, f.run(exitOK, "list").stdout, "mine paused 5", "rice paused by recovery", "tea paused by recovery")
+
+	f.run(exitBadInput, "resume")
+	f.run(exitBadInput, "resume", "tea", "-all")
+	contains(t, f.answering("n\n").run(exitFailed, "resume", "-all").stderr, "rice paused by recovery", "nothing was changed")
+	contains(t, f.run(exitOK, "resume", "-all").stdout, "rice open", "tea open")
+	contains(t, f.run(exitOK, "list").stdout, "mine paused 5", "rice open", "tea open")
+	contains(t, f.run(exitOK, "resume", "-all", "-json").stdout, "[]")
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"os"
 	"time"
 
@@ -123,7 +124,7 @@ func (a *app) settingsToRestore(ctx context.Context, saleID string) (seckill.Sal
 	}
 	if !a.flags.has("stock") || !a.flags.has("per-user") || !a.flags.has("pay-within") {
 		return seckill.Sale{}, badInput("%v, so restore needs its -stock, -per-user and -pay-within (0 for none), "+
-			"and any -starts, -ends and -line", err)
+			"and any -starts, -ends, -line and -quota", err)
 	}
 	sale := a.flags.sale
 	sale.ID = saleID
@@ -140,6 +141,7 @@ func (a *app) warnOfSettings(sale seckill.Sale, file *orderfile.File) {
 		"ends":       given.EndsAt.Sub(sale.EndsAt).Abs() < time.Millisecond,
 		"pay-within": (given.PayWithin - sale.PayWithin).Abs() < time.Millisecond,
 		"line":       given.Line == sale.Line,
+		"quota":      maps.Equal(limitsOf(given), limitsOf(sale)),
 	}
 	for _, name := range saleFlags {
 		if a.flags.has(name) && !same[name] {
@@ -149,6 +151,14 @@ func (a *app) warnOfSettings(sale seckill.Sale, file *orderfile.File) {
 	if last := file.Newest.SaleStock; last != 0 && last != sale.Stock {
 		fmt.Fprintf(a.stderr, "The stock is %d, but was %d at the file's latest order. If that is wrong, restock before you resume.\n", sale.Stock, last)
 	}
+}
+
+func limitsOf(sale seckill.Sale) map[string]int64 {
+	limits := map[string]int64{}
+	for quota := range sale.Quotas.All() {
+		limits[quota.Name] = quota.Max
+	}
+	return limits
 }
 
 func (a *app) printRestored(status seckill.SaleStatus, report seckill.RestoreReport) error {

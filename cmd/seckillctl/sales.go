@@ -136,7 +136,7 @@ func (a *app) restock(ctx context.Context, args []string) error {
 	if strings.HasPrefix(args[1], "+") || wholeNumber(&total)(args[1]) != nil {
 		return badInput("TOTAL is %q; want the sale's new total as a whole number, such as 1000", args[1])
 	}
-	return a.update(ctx, args[0], seckill.SetStock(total))
+	return a.update(ctx, args[0], append(a.flags.quotaChanges(), seckill.SetStock(total))...)
 }
 
 func (a *app) addStock(ctx context.Context, args []string) error {
@@ -144,7 +144,11 @@ func (a *app) addStock(ctx context.Context, args []string) error {
 	if wholeNumber(&units)(args[1]) != nil {
 		return badInput("UNITS is %q; want a whole number, such as 100", args[1])
 	}
-	err := a.update(ctx, args[0], seckill.AddStock(units))
+	changes := []seckill.SaleChange{seckill.AddStock(units)}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(a.flags.given["within"]))) {
+		changes = append(changes, seckill.AddQuota(name, units))
+	}
+	err := a.update(ctx, args[0], changes...)
 	if errors.Is(err, seckill.ErrOutcomeUnknown) {
 		return fmt.Errorf("%w; look at the stock before you repeat this, or the units may be added twice", err)
 	}
@@ -153,10 +157,6 @@ func (a *app) addStock(ctx context.Context, args []string) error {
 
 func (a *app) pause(ctx context.Context, args []string) error {
 	return a.update(ctx, args[0], seckill.SetPaused(true))
-}
-
-func (a *app) resume(ctx context.Context, args []string) error {
-	return a.update(ctx, args[0], seckill.SetPaused(false))
 }
 
 // set changes the settings whose flags were given, all or none.
@@ -171,13 +171,12 @@ func (a *app) set(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	var changes []seckill.SaleChange
-	if a.flags.has("starts") || a.flags.has("ends") {
-		window, err := a.newWindow(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		changes = append(changes, window)
+	changes := a.flags.quotaChanges()
+	if a.flags.has("starts") {
+		changes = append(changes, seckill.SetStartsAt(a.flags.sale.StartsAt))
+	}
+	if a.flags.has("ends") {
+		changes = append(changes, seckill.SetEndsAt(a.flags.sale.EndsAt))
 	}
 	if a.flags.has("per-user") {
 		changes = append(changes, seckill.SetPerUserLimit(a.flags.sale.PerUserLimit))
@@ -189,18 +188,6 @@ func (a *app) set(ctx context.Context, args []string) error {
 		return badInput("set needs at least one of -%s", strings.Join(setFlags, ", -"))
 	}
 	return a.update(ctx, args[0], changes...)
-}
-
-// newWindow keeps the bound that was not given, since SetWindow sets both.
-func (a *app) newWindow(ctx context.Context, saleID string) (seckill.SaleChange, error) {
-	status, err := a.seckill.Status(ctx, saleID)
-	if a.flags.has("starts") {
-		status.StartsAt = a.flags.sale.StartsAt
-	}
-	if a.flags.has("ends") {
-		status.EndsAt = a.flags.sale.EndsAt
-	}
-	return seckill.SetWindow(status.StartsAt, status.EndsAt), err
 }
 
 func (a *app) update(ctx context.Context, saleID string, changes ...seckill.SaleChange) error {
@@ -216,7 +203,7 @@ func saleTable(s seckill.SaleStatus) table {
 	if s.PayWithin > 0 {
 		payWithin = s.PayWithin.String()
 	}
-	return append(table{
+	return slices.Concat(table{
 		{"sale", s.ID},
 		{"state", saleState(s)},
 		{"stock", number(s.Stock)},
@@ -228,12 +215,14 @@ func saleTable(s seckill.SaleStatus) table {
 		{"starts", timestamp(s.StartsAt)},
 		{"ends", timestamp(s.EndsAt)},
 		{"Redis's time", timestamp(s.Now)},
-	}, lineRows(s)...)
+	}, lineRows(s), quotaRows(s.Quotas))
 }
 
 // saleState names the first of Buy's checks that would refuse a new buyer.
 func saleState(s seckill.SaleStatus) string {
 	switch {
+	case s.PausedByRecovery:
+		return "paused by recovery"
 	case s.Paused:
 		return "paused"
 	case s.Now.Before(s.StartsAt):

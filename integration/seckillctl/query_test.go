@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
@@ -67,16 +68,17 @@ func TestPrintedQuerySurvivesEachClient(t *testing.T) {
 				must(t, err)
 				return string(output)
 			}
+			empty := miniredis.RunT(t) // on which nothing waits for instances that may have known its data
 			restore := func(wantExit int, sale seckill.Sale, file string) string {
-				must(t, redis.Run("FLUSHALL"))
-				return run(t, wantExit, redis.URL(), file,
+				empty.FlushAll()
+				return run(t, wantExit, "redis://"+empty.Addr(), file,
 					"restore", sale.ID, "-", "-from-sink", "-stock", "20", "-per-user", "1", "-pay-within", sale.PayWithin.String())
 			}
 
 			for _, sale := range sales {
 				for _, flags := range variants {
 					restore(0, sale, dump(sale.ID, flags))
-					got := decodeOrders(t, run(t, 0, redis.URL(), "", "export", sale.ID))
+					got := decodeOrders(t, run(t, 0, "redis://"+empty.Addr(), "", "export", sale.ID))
 					if !maps.Equal(got, sold[sale.ID]) {
 						t.Errorf("%s %v restores\n%+v\nwant\n%+v", base[0], flags, got, sold[sale.ID])
 					}
@@ -112,12 +114,20 @@ func sellAndSave(t *testing.T, redis *redisd.Server, db database.Database, sales
 
 	sold := map[string]map[seckill.OrderID]seckill.Order{}
 	for _, sale := range sales {
-		must(t, shop.CreateSale(t.Context(), sale))
-		sold[sale.ID] = map[seckill.OrderID]seckill.Order{}
+		old := seckill.Order{UserID: "old", Quantity: 1, State: seckill.Confirmed, IdempotencyKey: "7", CreatedAt: time.Now().Add(-8 * time.Hour)}
+		_, err := shop.Import(t.Context(), sale, func(yield func(seckill.Order, error) bool) { yield(old, nil) })
+		must(t, err)
+		_, err = shop.UpdateSale(t.Context(), sale.ID, seckill.SetPaused(false))
+		must(t, err)
 		buy := func(user, key, metadata string, quotas ...seckill.Quota) {
 			order, err := shop.Buy(t.Context(), sale.ID, user, seckill.IdempotencyKey(key), seckill.Metadata(metadata), seckill.Within(quotas...))
 			must(t, err)
-			sold[sale.ID][order.ID] = order
+			if key == awkward[0] || key == awkward[2] {
+				_, err = shop.Confirm(t.Context(), order.ID, seckill.PaidWith(key))
+				must(t, err)
+				_, err = shop.Refund(t.Context(), order.ID, seckill.NoRestock())
+				must(t, err)
+			}
 		}
 		for _, text := range awkward {
 			buy(text, text, text, seckill.Quota{Name: text, Max: 1e12, Units: 7})
@@ -128,6 +138,11 @@ func sellAndSave(t *testing.T, redis *redisd.Server, db database.Database, sales
 			most = append(most, seckill.Quota{Name: strings.Repeat("🎁", 31) + strconv.Itoa(1000+i), Max: 1})
 		}
 		buy(strings.Repeat("🎁", 32), strings.Repeat("k", 255), strings.Repeat("🎁", 256), most...)
+		sold[sale.ID] = map[seckill.OrderID]seckill.Order{}
+		for order, err := range shop.Orders(t.Context(), sale.ID) {
+			must(t, err)
+			sold[sale.ID][order.ID] = order
+		}
 	}
 	must(t, shop.Drain(t.Context()))
 	return sold

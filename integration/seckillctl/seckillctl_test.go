@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/redis/rueidis"
+
+	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/redisd"
 )
 
@@ -110,6 +113,27 @@ func TestWriteThatNoReplicaHasIsOfUnknownOutcome(t *testing.T) {
 	defer server.Close()
 	run(t, 0, server.URL(), "", "create", "tea", "-stock", "1")
 	run(t, 5, server.URL(), "", "pause", "tea", "-min-replicas", "1", "-timeout", "2s")
+}
+
+func TestAfterARestartWritesWaitForTheApplication(t *testing.T) {
+	t.Parallel()
+	server, err := redisd.Start(redisd.Config{})
+	must(t, err)
+	defer server.Close()
+	run(t, 0, server.URL(), "", "create", "tea", "-stock", "1")
+	must(t, server.Run("SAVE"))
+	must(t, server.Restart())
+
+	contains(t, run(t, 0, server.URL(), "", "list"), "tea")
+	contains(t, run(t, 1, server.URL(), "", "pause", "tea", "-timeout", "2s"), "start an instance")
+
+	client, err := rueidis.NewClient(server.ClientOption())
+	must(t, err)
+	defer client.Close()
+	application, err := seckill.New(t.Context(), client)
+	must(t, err)
+	must(t, application.Close(t.Context()))
+	contains(t, run(t, 0, server.URL(), "", "restock", "tea", "2"), "open")
 }
 
 func TestURLThatDoesNotFitItsServer(t *testing.T) {

@@ -18,6 +18,8 @@ const (
 
 	// clockSlack lets the clocks of Redis's machines differ a little, and is less than two zones do.
 	clockSlack = 10 * time.Minute
+	// widestZone is the most by which a wrong zone moves a time.
+	widestZone = 14*time.Hour + clockSlack
 	// longestLife is far more than an order has, and far less than a time in microseconds gives it.
 	longestLife = 290 * 365 * 24 * time.Hour
 )
@@ -43,11 +45,15 @@ func madeAt(id seckill.OrderID) time.Time {
 
 // checkTimes finds times in the wrong unit or zone, which would make live holds expire.
 func checkTimes(o seckill.Order) error {
-	follows := func(t time.Time) bool { return t.Sub(o.CreatedAt) >= -clockSlack && t.Sub(o.CreatedAt) <= longestLife }
+	// A time may lag far behind an earlier one if Redis's clock was ahead, and has been put back.
+	lags := func(t, earlier time.Time) bool {
+		return t.Year() <= 1970 || earlier.Sub(t) > clockSlack && earlier.Sub(t) <= widestZone
+	}
+	follows := func(t time.Time) bool { return !lags(t, o.CreatedAt) && t.Sub(o.CreatedAt) <= longestLife }
 	var fault string
-	switch {
-	case o.CreatedAt.Sub(madeAt(o.ID)).Abs() > clockSlack:
-		fault = fmt.Sprintf("the ID %d was made at %s", o.ID, madeAt(o.ID).Format(time.RFC3339))
+	switch made := madeAt(o.ID); {
+	case !o.Imported && (lags(o.CreatedAt, made) || o.CreatedAt.Sub(made) > clockSlack):
+		fault = fmt.Sprintf("the ID %d was made at %s", o.ID, made.Format(time.RFC3339))
 	case !follows(o.UpdatedAt):
 		fault = "updated_at is " + o.UpdatedAt.Format(time.RFC3339)
 	case !o.ExpiresAt.IsZero() && !follows(o.ExpiresAt):

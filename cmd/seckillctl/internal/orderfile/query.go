@@ -50,6 +50,9 @@ type field struct {
 func (d dialect) orderFields() []field {
 	number := func(column string) field { return field{name: column, sql: column} }
 	text := func(column string) field { return field{column + "_hex", fmt.Sprintf(d.toHex, column), true} }
+	flag := func(column string) field {
+		return field{name: column, sql: "CASE WHEN " + column + " THEN 'true' ELSE 'false' END"}
+	}
 	return []field{
 		{"id", "id", true}, // as a string, which nothing rounds
 		text("sale_id"),
@@ -62,6 +65,9 @@ func (d dialect) orderFields() []field {
 		text("idempotency_key"),
 		text("metadata"),
 		number("sale_stock"),
+		text("payment_id"),
+		flag("written_off"),
+		flag("imported"),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,13 +21,15 @@ import (
 // that can be written in several ways stand in for those of the Order.
 type record struct {
 	seckill.Order
-	ID        json.RawMessage `json:"id"`
-	Quantity  number          `json:"quantity"`
-	SaleStock number          `json:"sale_stock"`
-	CreatedAt string          `json:"created_at"`
-	UpdatedAt string          `json:"updated_at"`
-	ExpiresAt string          `json:"expires_at"`
-	Quotas    []struct {
+	ID         json.RawMessage `json:"id"`
+	Quantity   number          `json:"quantity"`
+	SaleStock  number          `json:"sale_stock"`
+	CreatedAt  string          `json:"created_at"`
+	UpdatedAt  string          `json:"updated_at"`
+	ExpiresAt  string          `json:"expires_at"`
+	WrittenOff boolean         `json:"written_off"`
+	Imported   boolean         `json:"imported"`
+	Quotas     []struct {
 		Name    string `json:"name"`
 		NameHex string `json:"name_hex"`
 		Max     number `json:"max"`
@@ -43,6 +46,7 @@ type record struct {
 	UserIDHex         string `json:"user_id_hex"`
 	IdempotencyKeyHex string `json:"idempotency_key_hex"`
 	MetadataHex       string `json:"metadata_hex"`
+	PaymentIDHex      string `json:"payment_id_hex"`
 
 	Export string `json:"seckill_export"`
 	Count  number `json:"seckill_count"`
@@ -59,6 +63,9 @@ func (n *number) UnmarshalJSON(text []byte) error {
 	}
 	return nil
 }
+
+// A boolean is the text of one. SQLite and MySQL write 0 and 1.
+type boolean = number
 
 // knownNames are those of a record's fields.
 var knownNames = func() map[string]bool {
@@ -119,6 +126,9 @@ func (r record) order() (seckill.Order, error) {
 		setText(&o.UserID, "user_id", r.UserIDHex),
 		setText(&o.IdempotencyKey, "idempotency_key", r.IdempotencyKeyHex),
 		setText(&o.Metadata, "metadata", r.MetadataHex),
+		setText(&o.PaymentID, "payment_id", r.PaymentIDHex),
+		setBoolean(&o.WrittenOff, "written_off", r.WrittenOff),
+		setBoolean(&o.Imported, "imported", r.Imported),
 	)
 	quotas := make([]seckill.Quota, len(r.Quotas))
 	for i, written := range r.Quotas {
@@ -137,6 +147,13 @@ func setNumber[T int | int64](into *T, field string, text number) (err error) {
 	}
 	if *into, err = typed.Whole[T](string(text)); err != nil {
 		return fmt.Errorf("%s is %.40q; %w", field, text, err)
+	}
+	return nil
+}
+
+func setBoolean(into *bool, field string, text boolean) (err error) {
+	if *into, err = strconv.ParseBool(string(cmp.Or(text, "false"))); err != nil {
+		return fmt.Errorf("%s is %.40q; want true or false", field, text)
 	}
 	return nil
 }
