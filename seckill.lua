@@ -4,9 +4,9 @@
 -- `commit`, on the last line, writes it all. A second run gets the first one's reply, and sells nothing.
 --
 -- A batch has sales, a sale has blocks, and a block has up to 16 purchases, which Go has already packed as they
--- would be stored. batch.lua, in internal/store/lua, describes the arguments and the reply, and has the functions
--- that read the one and write the other. Beside it, buyer.lua keeps each user's orders, quotas.lua counts quotas,
--- and serve.lua serves a sale's line.
+-- would be stored. What this file calls is in internal/store/lua: batch.lua reads the batch and notes the verdicts,
+-- buyer.lua keeps each user's orders, quotas.lua counts quotas, and serve.lua serves a sale's line. shortcut.lua, which
+-- runs first, describes the arguments and the reply, and has already sold in the sales where everybody plainly wins.
 --
 -- Verdicts  OK (0), OUT_OF_STOCK (1), DUPLICATE (2), LIMIT_EXCEEDED, QUOTA_EXCEEDED; REPEAT, for a key that has made
 --           an order before; LINE_FIRST, to be asked again; or why the sale refuses everyone, as sale.lua lists
@@ -38,7 +38,8 @@ local function sell(sale, block, purchase)
   if repeated then return repeated end
 
   -- A call's Max is the host's latest word on its quota.
-  if purchase.claims and not sale.fault then quotas().set_limits(sale, purchase.claims) end
+  local claims = claims_of(sale, block, purchase)
+  if claims and not sale.fault then quotas().set_limits(sale, claims) end
 
   local refusal = sale.refusal
   if purchase.out_of_turn then refusal = sale.stop end
@@ -50,12 +51,12 @@ local function sell(sale, block, purchase)
     buyer = buyers().read(purchase.buyer_field, purchase.buyer_entry) -- who may be one of them
   end
 
-  local verdict = decide(sale, buyer, purchase.quantity, purchase.claims)
+  local verdict = decide(sale, buyer, purchase.quantity, claims)
   if verdict ~= OK then return verdict end
 
   -- 4. Take the units.
   sale.remaining = sale.remaining - purchase.quantity
-  if purchase.claims then quotas().take(purchase.claims) end
+  if claims then quotas().take(claims) end
 
   -- 5. Record the buyer.
   buyers().add_order(buyer, purchase.quantity, block.name, block.records, purchase.index)
@@ -64,14 +65,20 @@ local function sell(sale, block, purchase)
   return OK
 end
 
+-- Sells a unit to each of a block's newcomers at once, if they all pass the same steps, and returns whether it has.
+local function sell_to_all(sale, block)
+  if sale.refusal or sale.line_is_due or sale.remaining < block.size then return false end
+  if sale.has_waiting and has_anybody_in_line(block) then return false end
+  if block.claims and not quotas().take_all(block.claims) then return false end
+  sale.remaining = sale.remaining - block.size
+  add_all_as_winners(block)
+  return true
+end
+
 for sale in next_sale do
   for block in next_block, sale do
-    -- Most blocks need no deciding. Each of their users is new to the sale and wants one unit with no quotas, which
-    -- passes steps 2 and 3. If there is stock for them all, they pass step 1 too.
-    if block.is_plain and not sale.refusal and sale.remaining >= block.size and not sale.has_waiting then
-      sale.remaining = sale.remaining - block.size
-      add_all_as_winners(block)
-    elseif not (block.is_plain and sale.refusal) then
+    local all_are_refused = block.of_newcomers and sale.refusal and not block.claims
+    if not (all_are_refused or block.of_newcomers and sell_to_all(sale, block)) then
       for purchase in next_purchase, block do
         give_verdict(sale, purchase, sell(sale, block, purchase))
       end

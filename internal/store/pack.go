@@ -7,7 +7,7 @@ import (
 	"github.com/seckill/seckill/internal/model"
 )
 
-// packedPurchases is a batch as batch.lua takes it.
+// packedPurchases is a batch as shortcut.lua takes it.
 type packedPurchases struct {
 	fields fields
 	args   []string
@@ -23,8 +23,11 @@ type packedBlock struct {
 	records   string
 }
 
-// detailed marks a block that is not plain, as DETAILED does in batch.lua.
-const detailed = 32
+// These mark a block in the layout, as in shortcut.lua.
+const (
+	withQuotas = 32
+	mixed      = 64
+)
 
 func packPurchases(purchases []model.Purchase) (b packedPurchases) {
 	b.sales = groupBySale(len(purchases), func(i int) string { return purchases[i].SaleID })
@@ -34,6 +37,7 @@ func packPurchases(purchases []model.Purchase) (b packedPurchases) {
 	b.blocks = make([]packedBlock, 0, cap(b.args))
 	twins := findTwins(purchases)
 	var layout []byte
+	var claims blockClaims
 	var room [2 * model.FullBlockBytes]byte
 	for _, rest := range b.sales {
 		saleID := purchases[rest[0]].SaleID
@@ -46,21 +50,25 @@ func packPurchases(purchases []model.Purchase) (b packedPurchases) {
 				if isTwin && slices.ContainsFunc(rest[:size], func(other int) bool { return purchases[other].UserID == p.UserID }) {
 					break
 				}
-				if isTwin || hasDetails(p) {
-					mark = detailed
+				if isTwin || p.Quantity != 1 || p.OutOfTurn {
+					mark |= mixed
+				}
+				if p.Quotas != "" {
+					mark |= withQuotas
 				}
 				records, b.fields = model.AppendRecord(records, size, p), b.fields.addIn(buyerField, saleID, p.UserID)
+			}
+			if mark&withQuotas != 0 {
+				mark |= claims.add(len(b.blocks), purchases, rest[:size])
 			}
 			block := packedBlock{positions: rest[:size], records: string(model.EndBlock(records))}
 			b.blocks, b.args, layout, rest = append(b.blocks, block), append(b.args, block.records), append(layout, byte(size)+mark), rest[size:]
 		}
 		layout = append(layout, 0)
 	}
-	b.args[0], b.args[1] = string(layout), packDetails(purchases, b.positions)
+	b.args[0], b.args[1] = string(layout), packDetails(purchases, b.positions, claims.list)
 	return b
 }
-
-func hasDetails(p *model.Purchase) bool { return p.Quantity != 1 || p.Quotas != "" || p.OutOfTurn }
 
 // findTwins marks the purchases whose user has another in the same sale, or returns nil if none has. That spares Redis
 // from keeping track of every winner. Its table is on the stack, since a map would cost more than the rest of the packing.
@@ -87,14 +95,8 @@ func findTwins(purchases []model.Purchase) (twins []bool) {
 }
 
 // packDetails returns batch.lua's DETAILS. Lua reads a missing item as the usual one, so each list ends with its last other.
-func packDetails(purchases []model.Purchase, positions []int) string {
-	var quantities, outOfTurn, uses sparseList
-	var claims []byte
-	type saleQuotas struct {
-		saleID string
-		quotas model.Quotas
-	}
-	var listed map[saleQuotas]int
+func packDetails(purchases []model.Purchase, positions []int, claims sparseList) string {
+	var quantities, outOfTurn sparseList
 	for nth, position := range positions {
 		p := &purchases[position]
 		if p.Quantity != 1 {
@@ -103,38 +105,45 @@ func packDetails(purchases []model.Purchase, positions []int) string {
 		if p.OutOfTurn {
 			outOfTurn.text = append(outOfTurn.skipTo(nth), "true"...)
 		}
-		if p.Quotas == "" {
-			continue
-		}
-		key := saleQuotas{p.SaleID, p.Quotas}
-		use := listed[key]
-		if use == 0 {
-			if listed == nil {
-				listed = map[saleQuotas]int{}
-			}
-			use = len(listed) + 1
-			listed[key], claims = use, appendClaims(claims, p)
-		}
-		uses.text = strconv.AppendInt(uses.skipTo(nth), int64(use), 10)
 	}
-	if quantities.items+outOfTurn.items+uses.items == 0 {
+	if quantities.items+outOfTurn.items+claims.items == 0 {
 		return ""
 	}
-	return `{"quantities":` + asList(quantities.text) + `,"out_of_turn":` + asList(outOfTurn.text) +
-		`,"uses":` + asList(uses.text) + `,"claims":` + asList(claims) + `}`
+	return `{"quantities":` + asList(quantities.text) + `,"out_of_turn":` + asList(outOfTurn.text) + `,"claims":` + asList(claims.text) + `}`
 }
 
-// appendClaims appends a purchase's quotas as quotas.lua takes them, after a comma.
-func appendClaims(text []byte, p *model.Purchase) []byte {
-	text = append(text, ',')
+// blockClaims lists what each block's purchases take of their quotas together, as quotas.lua's claims.
+type blockClaims struct {
+	list sparseList
+	sums []model.Quota // of the block in hand
+}
+
+// add adds a block, and returns mixed if a sum cannot stand for its purchases.
+func (c *blockClaims) add(block int, purchases []model.Purchase, positions []int) (mark byte) {
+	c.sums = c.sums[:0]
+	for _, position := range positions {
+		for quota := range purchases[position].Quotas.All() {
+			at := slices.IndexFunc(c.sums, func(sum model.Quota) bool { return sum.Name == quota.Name })
+			if quota.Units != 1 || (at >= 0 && c.sums[at].Max != quota.Max) {
+				mark = mixed
+			}
+			if at < 0 {
+				c.sums = append(c.sums, quota)
+			} else {
+				c.sums[at].Units += quota.Units
+			}
+		}
+	}
+	text := c.list.skipTo(block)
 	start := len(text)
-	for quota := range p.Quotas.All() {
-		text = fields(text).addIn(quotaField, p.SaleID, quota.Name)
-		text = strconv.AppendInt(append(text, ','), int64(quota.Units), 10)
-		text = strconv.AppendInt(append(text, ','), quota.Max, 10)
+	for _, sum := range c.sums {
+		text = fields(text).addIn(quotaField, purchases[positions[0]].SaleID, sum.Name)
+		text = strconv.AppendInt(append(text, ','), int64(sum.Units), 10)
+		text = strconv.AppendInt(append(text, ','), sum.Max, 10)
 	}
 	text[start] = '['
-	return append(text, ']')
+	c.list.text = append(text, ']')
+	return mark
 }
 
 // sparseList is a JSON array that has false wherever it was given no item. Each item has a comma before it.

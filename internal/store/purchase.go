@@ -30,33 +30,33 @@ type Refusal struct {
 	HoldsFor time.Duration
 }
 
-// Purchase runs seckill.lua, and returns a verdict for each purchase. batch.lua describes the arguments and the reply.
+// Purchase runs seckill.lua, and returns a verdict for each purchase. shortcut.lua describes the arguments and the reply.
 func (p Partition) Purchase(ctx context.Context, purchases []model.Purchase) (verdicts []Verdict, refusals []Refusal, err error) {
 	// Packing the orders here, before it is known who wins, spares Redis, whose one thread is the bottleneck.
 	b := packPurchases(purchases)
 	err = p.write(ctx, request{script: purchaseScript, fields: b.fields, args: b.args}, func(r *reply) {
 		verdicts = make([]Verdict, len(purchases))
-		tick, blocks := model.Tick(model.ParseHex(r.text())), b.blocks
+		tick := model.Tick(model.ParseHex(r.text()))
 		made := make([]model.Order, len(b.sales))
 		for i, positions := range b.sales {
-			saleID, terms, usual := purchases[positions[0]].SaleID, decodeTerms(r.text()), r.code()
+			saleID, terms, usual := purchases[positions[0]].SaleID, decodeTerms(strings.TrimPrefix(r.text(), " ")), r.code()
 			made[i] = terms.newOrder(saleID, r.now)
 			p.noteSale(saleID, usual)
 			if usual != OK && usual != Busy && usual != Damaged { // the last two may be mended at any moment
 				refusals = append(refusals, Refusal{SaleID: saleID, Code: usual, HoldsFor: terms.untilWindowChanges(r.now)})
 			}
-
-			// Each purchase has the usual verdict, but for those that the reply lists.
 			for _, position := range positions {
 				verdicts[position] = Verdict{Code: usual, Made: &made[i]}
 			}
-			for nth := r.number(); nth > 0; nth = r.number() {
-				other := &verdicts[b.positions[nth-1]]
-				other.Code, other.Detail = r.codeAndText()
-			}
-			for left := len(positions); left > 0; left, blocks, tick = left-len(blocks[0].positions), blocks[1:], tick+1 {
-				p.readBlock(r, blocks[0], model.NewID(tick, model.ShardOf(saleID), 0), verdicts)
-			}
+		}
+		// Each purchase has its sale's usual verdict, but for those that the reply lists.
+		for nth := r.number(); nth > 0; nth = r.number() {
+			other := &verdicts[b.positions[nth-1]]
+			other.Code, other.Detail = r.codeAndText()
+		}
+		for _, block := range b.blocks {
+			p.readBlock(r, block, model.NewID(tick, model.ShardOf(purchases[block.positions[0]].SaleID), 0), verdicts)
+			tick++
 		}
 		if r.isChange {
 			p.noteTick(tick - 1)

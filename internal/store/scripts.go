@@ -26,14 +26,14 @@ const (
 	rulesPart    = "rules" // of that file
 
 	reading = "base primary begin sale edit "
-	writing = "base begin sale edit commit "
+	writing = "base begin sale edit commit writes "
 	// upkeep is writing that goes on when Redis is full.
-	upkeep = "base primary begin sale edit commit "
+	upkeep = "base primary begin sale edit commit writes "
 	units  = "buyer quotas draw line "
 )
 
 var (
-	purchaseScript   = script{files: "base begin sale commit " + units + "serve batch " + purchaseFile, once: true, keys: 4}
+	purchaseScript   = script{files: "base begin commit shortcut sale writes " + units + "serve batch " + purchaseFile, once: true, keys: 4}
 	changeScript     = script{files: upkeep + units + "serve order " + rulesPart + " change", once: true, keys: 4}
 	sweepScript      = script{files: upkeep + units + "order member sweep", once: true}
 	mergeScript      = script{files: writing + units + "order merge", once: true}

@@ -1,77 +1,70 @@
--- Reads a batch of purchases for seckill.lua, and writes down its verdicts. purchase.go packs the batch.
+-- Hands seckill.lua the sales, blocks and purchases that shortcut.lua has left, and writes down its verdicts.
 --
--- FIELDS   for each sale, its field and then the buyer's field of each of its purchases
--- LAYOUT   a byte for each block, its size, and a 0 after each sale's last. A block is plain unless it adds
---          DETAILED: each purchase is of one unit, in turn, without quotas, and by a user with no other in the batch.
--- DETAILS  JSON, or empty: by the position of a purchase, its `quantities`, whether it is `out_of_turn`, and
---          which of the distinct `claims` it `uses`
--- then     each block's records
--- Reply    the first block's tick, from which the others count up; then for each sale its terms and its usual verdict,
---          the position and verdict of each purchase that got another, and ''
---
--- Of 100 units of tea, one is left. Ann, who has ordered already, Bob and Cy ask for it. The reply is
---   97a3c8000000   '100 none 5e1f open 1 0 - - 0c'   OK   1 DUPLICATE   3 OUT_OF_STOCK   ''
--- Only Bob's record is kept. The tick, the sale's shard and his place among the three make his order ID.
+-- DETAILS  JSON, or empty: by the position of a purchase, its `quantities`, and whether it is `out_of_turn`; and by that of
+--          a block, the `claims` of all its purchases together, with each name once
 
-local LAYOUT, DETAILS, FIRST_RECORDS = ARGV[3], ARGV[4], 5
-local DETAILED = 32
-
-local first_tick = take_ticks(#ARGV - FIRST_RECORDS + 1)
 local details = DETAILS ~= '' and cjson.decode(DETAILS)
-if details and details.claims[1] then quotas().read(details.claims) end
-reply[4] = last_tick -- as it is for a lone block
-if first_tick and #ARGV > FIRST_RECORDS then reply[4] = format('%x', first_tick) end
+if details and details.claims[1] ~= nil then quotas().read(details.claims) end
 
-local layout_read, fields_read, blocks_read, purchases_read = 0, FIRST_FIELD - 1, 0, 0
+local sales_read, fields_read, layout_read, blocks_read, sales_before = 0, 0, 0, 0, 0
 
 local function next_sale()
-  if fields_read >= FIRST_FIELD then reply[#reply + 1] = '' end
-  fields_read = fields_read + 1
-  if not fields[fields_read] then
+  sales_read = sales_read + 1
+  if not sales_left[sales_read] then
+    reply[#reply + 1] = ''
     if not entry then call('HDEL', STATE, '') end -- a refusal is as true on a full Redis: see primary.lua
     return nil
   end
-  local sale = open_sale(sub(fields[fields_read], 2), found[fields_read])
+  local nth, field_at, layout_at, blocks_before = unpack(sales_left[sales_read])
+  sales_before, fields_read, layout_read, blocks_read = nth, field_at, layout_at - 1, blocks_before
+  local sale = open_sale(sub(fields[field_at], 2), found[field_at])
   if not first_tick then
     sale.stop = sale.stop or NO_IDS
     sale.refusal = sale.stop
   end
-  reply[#reply + 1] = sale.terms or ''
-  reply[#reply + 1] = sale.refusal or OK
+  reply[2 * nth + 3], reply[2 * nth + 4] = sale.terms or '', sale.refusal or OK
   return sale
 end
 
+-- A block is `of_newcomers` if each purchase is of one unit, in turn, by a user who has never ordered in the sale.
 local function next_block(sale)
   layout_read = layout_read + 1
-  local size = string.byte(LAYOUT, layout_read)
-  if size == 0 then return nil end
-  local is_plain = size < DETAILED
-  size = size % DETAILED
+  local mark = layout[layout_read]
+  if mark == 0 then return nil end
+  local size, of_newcomers = mark % WITH_QUOTAS, mark < MIXED
   for i = fields_read + 1, fields_read + size do
-    if found[i] then is_plain = false end
+    if found[i] or changed[fields[i]] then of_newcomers = false end
   end
   local block = {
-    name = not sale.stop and (blocks_read == 0 and reply[4] or format('%x', first_tick + blocks_read)) .. sale.shard,
-    records = ARGV[FIRST_RECORDS + blocks_read], size = size, is_plain = is_plain,
-    fields_before = fields_read, purchases_before = purchases_read, units = 0, winners = false,
+    name = not sale.stop and format('%x', first_tick + blocks_read) .. sale.shard, records = ARGV[FIRST_RECORDS + blocks_read],
+    size = size, of_newcomers = of_newcomers, claims = details and details.claims[blocks_read + 1],
+    fields_before = fields_read, units = 0, winners = false,
   }
-  fields_read, blocks_read, purchases_read = fields_read + size, blocks_read + 1, purchases_read + size
+  fields_read, blocks_read = fields_read + size, blocks_read + 1
   return block
 end
 
 -- Fills the same table for each of a block's purchases.
 local function next_purchase(block, purchase)
-  purchase = purchase or {nth = 0, position = 0, index = '', buyer_field = '', buyer_entry = false, quantity = 1, claims = false}
+  purchase = purchase or {nth = 0, position = 0, index = '', buyer_field = '', buyer_entry = false, quantity = 1}
   local nth = purchase.nth + 1
   if nth > block.size then return nil end
-  local position = block.purchases_before + nth
-  purchase.nth, purchase.position, purchase.index = nth, position, sub('0123456789abcdef', nth, nth)
-  purchase.buyer_field, purchase.buyer_entry = fields[block.fields_before + nth], found[block.fields_before + nth]
+  local at = block.fields_before + nth
+  purchase.nth, purchase.position, purchase.index = nth, at - FIRST_FIELD + 1 - sales_before, sub('0123456789abcdef', nth, nth)
+  purchase.buyer_field, purchase.buyer_entry = fields[at], found[at]
   if details then
-    purchase.quantity, purchase.out_of_turn = details.quantities[position] or 1, details.out_of_turn[position]
-    purchase.claims = details.claims[details.uses[position] or 0]
+    purchase.quantity, purchase.out_of_turn = details.quantities[purchase.position] or 1, details.out_of_turn[purchase.position]
   end
   return purchase
+end
+
+local function record_at(records, index)
+  local first = find(records, '\255' .. index, 1, true)
+  return sub(records, first, find(records, '\255', first + 1, true) - 1)
+end
+
+local function claims_of(sale, block, purchase)
+  return block.claims and quotas().claims_in(sale, record_at(block.records, purchase.index))
 end
 
 local function give_verdict(sale, purchase, verdict)
@@ -85,6 +78,15 @@ local function add_winner(block, purchase)
   block.winners = block.winners or {}
   block.winners[#block.winners + 1] = purchase.index
   block.units = block.units + purchase.quantity
+end
+
+local function has_anybody_in_line(block)
+  local places = {}
+  for i = 1, block.size do places[i] = PLACE .. sub(fields[block.fields_before + i], 2) end
+  for _, place in ipairs(call('HMGET', STATE, unpack(places))) do
+    if place then return true end
+  end
+  return false
 end
 
 local function add_all_as_winners(block)
@@ -101,10 +103,7 @@ local function queue_winners(sale, block)
   if block.units == 0 then return end
   local records, winners = block.records, block.winners
   if winners and #winners < block.size then
-    for i = 1, #winners do
-      local first = find(records, '\255' .. winners[i], 1, true)
-      winners[i] = sub(records, first, find(records, '\255', first + 1, true) - 1)
-    end
+    for i = 1, #winners do winners[i] = record_at(records, winners[i]) end
     records = table.concat(winners) .. '\255'
   end
   add_block(sale, block.name, records, winners and #winners or block.size, block.units)

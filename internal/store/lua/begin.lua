@@ -19,13 +19,14 @@ local epoch, trusted, count, last_tick, depth = match(found[1] or '', '^(%S+) (%
 local known_epoch, known, own, ask_after, write_number, deadline = match(EXPECTED, '^(%S+) (%x+) (%x+) (%x+) (%x+) (%x+)')
 
 if write_number ~= '0' then
-  local ahead = found[2] and tonumber(write_number, 16) - tonumber(match(found[2], '^%x+'), 16) or 1
-  if ahead == 0 then
+  if found[2] == write_number then
     call('HDEL', STATE, '') -- see primary.lua
     call('HSET', STATE, fields[2], found[2]) -- WAIT counts replicas only after a write
-    return match(found[2], '^%x+ (.*)$')
+    return call('HGET', STATE, fields[2] .. KEPT_REPLY)
   end
-  if ahead < 0 or now > tonumber(deadline, 16) then return redis.error_reply('SECKILL_LATE ' .. now_text) end
+  if found[2] and tonumber(write_number, 16) < tonumber(found[2], 16) or now > tonumber(deadline, 16) then
+    return redis.error_reply('SECKILL_LATE ' .. now_text)
+  end
   -- An instance's receipts go when it is struck off the roll, so its writes must stop too.
   if not found[3] then return redis.error_reply(UNSURE) end
 end
@@ -43,4 +44,5 @@ if now > tonumber(ask_after, 16) then
   end
 end
 
-local reply = {now_text, count, '', nil, nil, nil}
+local reply = {now_text, count, '', nil, nil, nil, nil, nil} -- with room, since growing a table costs as much as a command
+local changed, sales -- see sale.lua

@@ -5,29 +5,12 @@ local LAST_TICK = 2251799813600000 -- a little under 2 ^ 51: see idgen.go
 local FIELDS_AT_A_TIME = 2000 -- unpack fails on a long list
 
 local writes, written = {nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil}, 0 -- field, value, ...
+local unfinished -- position in `writes`, terms, ...: sales' fields that lack the ID of the queue's next entry
 local entry, entry_orders = nil, 0 -- the queue's next
 local deadlines -- score, member, ...
 local events -- what the instance must remember, beyond what it has asked for
 local flushers -- functions that put what a part has kept to itself into `changed`
 local is_change = false -- the run has done something that must not be lost
-
-local function set_term(sale, position, word)
-  local first, after = match(sale.terms, '^' .. string.rep('%S+ ', position - 1) .. '()%S+(.*)')
-  sale.terms, sale.changed = sub(sale.terms, 1, first - 1) .. word .. after, true
-end
-
-local function schedule(score, member)
-  deadlines = deadlines or {}
-  deadlines[#deadlines + 1] = score
-  deadlines[#deadlines + 1] = member
-end
-
-local function enqueue(sale, event, order_count)
-  entry = entry or {}
-  entry[#entry + 1] = event
-  entry_orders = entry_orders + order_count
-  sale.changed, sale.entry = true, false
-end
 
 -- Returns the first of some new ticks, or nil if IDs have run out. A tick is never behind the clock.
 local function take_ticks(how_many)
@@ -36,22 +19,6 @@ local function take_ticks(how_many)
   if first > LAST_TICK then return nil end
   last_tick = format('%x', first + how_many - 1)
   return first
-end
-
--- Stores and queues a block of new orders, whose units have been taken, and returns it. It names the sale's block
--- before it, so a sale can be walked without a scan.
-local function add_block(sale, name, records, order_count, units)
-  local expires_at = '0'
-  if sale.pay_within then
-    expires_at = format('%d', now + sale.pay_within)
-    sale.pending = sale.pending + units
-    schedule(expires_at, name)
-  end
-  local block = sale.newest .. ' ' .. name .. ' ' .. now_text .. ' ' .. expires_at .. ' ' .. sale.stock .. ' ' .. sale.id .. records
-  changed[name] = block
-  sale.newest = name
-  enqueue(sale, block, order_count)
-  return block
 end
 
 -- Ends a write, and returns its reply. `finish_reply`, if given, runs when `changed` has everything. A purchase starts
@@ -65,7 +32,10 @@ local function commit(finish_reply)
     if not entry_id then return redis.error_reply(UNSURE) end
     depth = format('%x', tonumber(depth, 16) + entry_orders)
   end
-  for i = 1, #sales do
+  for i = 1, unfinished and #unfinished or 0, 2 do
+    writes[unfinished[i]] = writes[unfinished[i]] .. entry_id .. unfinished[i + 1]
+  end
+  for i = 1, sales and #sales or 0 do
     local sale = sales[i]
     if sale.changed then
       changed[SALE .. sale.id] = format('%d %d %s %s %s', sale.remaining, sale.pending, sale.newest, sale.entry or entry_id, sale.terms)
@@ -73,7 +43,7 @@ local function commit(finish_reply)
   end
   if finish_reply then finish_reply() end
 
-  for field, value in pairs(changed) do
+  for field, value in pairs(changed or {}) do
     if value then
       writes[written + 1] = field
       writes[written + 2] = value
@@ -99,10 +69,6 @@ local function commit(finish_reply)
     written = written - FIELDS_AT_A_TIME
   end
   call('HSET', STATE, HEAD, epoch .. ' ' .. trusted .. ' ' .. count .. ' ' .. last_tick .. ' ' .. depth,
-    fields[2], write_number .. ' ' .. reply, unpack(writes, 1, written))
+    fields[2], write_number, fields[2] .. KEPT_REPLY, reply, unpack(writes, 1, written))
   return reply
 end
-
--- Redis defines a script's functions anew for every run. So each of these parts is a function that defines its own
--- at the first call, and returns them: a run pays only for what it uses.
-local buyers, quotas, line, serving

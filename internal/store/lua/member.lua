@@ -19,7 +19,10 @@ local function strike_off(member)
   set_listed(member, false)
   local receipts, done = {}, 0
   repeat
-    for i = 1, RECEIPTS_AT_A_TIME do receipts[i] = RECEIPT .. member .. '.' .. (done + i - 1) end
+    for i = 1, RECEIPTS_AT_A_TIME do
+      receipts[2 * i - 1] = RECEIPT .. member .. '.' .. (done + i - 1)
+      receipts[2 * i] = receipts[2 * i - 1] .. KEPT_REPLY
+    end
     done = done + RECEIPTS_AT_A_TIME
   until call('HDEL', STATE, unpack(receipts)) == 0
 end

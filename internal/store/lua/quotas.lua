@@ -13,7 +13,7 @@
 local loaded_quotas
 function quotas()
   if loaded_quotas then return loaded_quotas end
-  local loaded = {} -- by field
+  local loaded = {} -- by field; false for one that was not stored when the run began
 
   local function decode(stored)
     if not stored then return {used = 0, uses = 0, limit = -1, max = 0, given_at = false, off = 0, later = '', changed = false} end
@@ -30,7 +30,7 @@ function quotas()
   local function quota_at(field)
     local quota = loaded[field]
     if not quota then
-      quota = decode(call('HGET', STATE, field))
+      quota = decode(quota == nil and call('HGET', STATE, field) or changed[field])
       loaded[field] = quota
     end
     return quota
@@ -64,7 +64,9 @@ function quotas()
     end
     for first = 1, n, FIELDS_AT_A_TIME do
       local values = call('HMGET', STATE, unpack(unread, first, math.min(first + FIELDS_AT_A_TIME - 1, n)))
-      for i = 1, #values do loaded[unread[first + i - 1]] = decode(values[i]) end
+      for i = 1, #values do
+        if values[i] then loaded[unread[first + i - 1]] = decode(values[i]) end
+      end
     end
   end
 
@@ -181,6 +183,25 @@ function quotas()
 
   local usual = '1 1 1 1 ' .. now_text .. ' 0' -- as for each new phone or card
 
+  -- Takes the claims of a block, each of whose purchases takes one unit of a name, if all fit and none changes a limit. It
+  -- returns whether it has. A new name gets no table, which would cost as much as reading and writing it.
+  function Q.take_all(claims)
+    for i = 1, #claims, 3 do
+      local quota, max = loaded[claims[i]] or changed[claims[i]] and quota_at(claims[i]), claims[i + 2]
+      local is_other_limit = quota and quota.given_at ~= 'own' and (quota.limit ~= max or quota.max ~= max)
+      if is_other_limit or claims[i + 1] > (quota and quota.limit - quota.used or max) then return false end
+    end
+    for i = 1, #claims, 3 do
+      local quota, units, max = loaded[claims[i]], claims[i + 1], claims[i + 2]
+      if quota then
+        quota.used, quota.uses, quota.changed = quota.used + units, quota.uses + units, true
+      else
+        changed[claims[i]] = max == 1 and usual or format('%d %d %d %d %s 0', units, units, max, max, now_text)
+      end
+    end
+    return true
+  end
+
   local function encode(quota)
     local is_unused = quota.uses <= 0 and quota.given_at ~= 'own'
     if is_unused and not quota.is_kept then return false end
@@ -192,7 +213,7 @@ function quotas()
   flushers = flushers or {}
   flushers[#flushers + 1] = function()
     for field, quota in pairs(loaded) do
-      if quota.changed then changed[field] = encode(quota) end
+      if quota and quota.changed then changed[field] = encode(quota) end
     end
   end
 

@@ -12,8 +12,8 @@
 
 local STOCK_TERM, LINE_TERM, CHECKED_TERM, GATE_TERM = 1, 2, 3, 4
 
-local changed, cached = {}, {} -- by field; false is none
-local sales = {} -- those that have been opened
+changed, sales = {}, {} -- what the run is to write, by field, with false for none; and the sales that it has opened
+local cached = {}
 
 local function get(field)
   local value = changed[field]
