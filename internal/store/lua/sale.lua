@@ -28,7 +28,7 @@ end
 -- Returns a sale, given its field's value. Its `fault` is NOT_FOUND, BUSY or DAMAGED if it cannot be used. Its `stop`
 -- is that or PAUSED. Its `refusal` is either, or NOT_STARTED, ENDED or OUT_OF_STOCK. Only a sale with `terms` has numbers.
 local function open_sale(id, stored)
-  local remaining, pending, newest, entry, terms, stock, line, checked, gate, limit, pay_within, starts_at, ends_at, shard =
+  local remaining, pending, newest, newest_entry, terms, stock, line, checked, gate, limit, pay_within, starts_at, ends_at, shard =
     match(stored or '', '^(%-?%d+) (%d+) (%S+) (%S+) ((%d+) (%a+) (%S+) (%a+) (%d+) (%d+) (%S+) (%S+) (%x+).*)')
   if not terms then
     -- Until the source has been heard, a sale that is missing may yet come back.
@@ -38,8 +38,8 @@ local function open_sale(id, stored)
 
   -- A seventeenth field would double the table's cost.
   local sale = {
-    id = id, terms = terms, remaining = remaining + 0, pending = pending + 0, newest = newest, entry = entry, stock = stock,
-    limit = limit + 0, pay_within = pay_within ~= '0' and pay_within + 0, shard = shard, changed = false,
+    id = id, terms = terms, remaining = remaining + 0, pending = pending + 0, newest = newest, entry = newest_entry,
+    stock = stock, limit = limit + 0, pay_within = pay_within ~= '0' and pay_within + 0, shard = shard, changed = false,
   }
   if gate ~= 'open' or checked ~= trusted then
     sale.fault = gate == 'deleted' and NOT_FOUND or (gate == 'unset' or checked ~= trusted) and BUSY
