@@ -86,11 +86,12 @@ func (r *randomRun) step() {
 		percent int
 		run     func()
 	}{
-		{30, func() { r.buy(sale) }},
+		{28, func() { r.buy(sale) }},
 		{23, func() { r.change(sale) }},
 		{5, func() { r.extend(sale) }},
 		{10, r.stepClock},
 		{8, func() { r.update(sale) }},
+		{2, func() { r.setPayWithin(sale) }},
 		{7, func() { r.read(sale) }},
 		{4, r.expireDue},
 		{3, r.drainAndCompare},
@@ -283,10 +284,6 @@ func (r *randomRun) update(sale *modelSale) {
 		next.PerUserLimit = pick(r, 1, 3, 6)
 		changes = append(changes, seckill.SetPerUserLimit(next.PerUserLimit))
 	}
-	if r.oneIn(4) {
-		next.PayWithin = pick(r, 0, time.Second, 5*time.Second)
-		changes = append(changes, seckill.SetPayWithin(next.PayWithin))
-	}
 	if r.oneIn(2) {
 		next.StartsAt, next.EndsAt = r.window()
 		changes = append(changes, seckill.SetWindow(next.StartsAt, next.EndsAt))
@@ -309,6 +306,13 @@ func (r *randomRun) update(sale *modelSale) {
 	if want, _ := sale.status(r.now); err == nil {
 		expect.Equal(r.T, "the update's result", got, want)
 	}
+}
+
+func (r *randomRun) setPayWithin(sale *modelSale) {
+	next := sale.Sale
+	next.PayWithin = pick(r, 0, time.Second, 5*time.Second)
+	r.note("SetPayWithin of %q to %v", sale.ID, next.PayWithin)
+	expect.Err(r.T, world.ErrOf(r.s.UpdateSale(ctx, sale.ID, seckill.SetPayWithin(next.PayWithin))), sale.update(next, sale.paused, nil))
 }
 
 func (r *randomRun) read(sale *modelSale) {
@@ -399,8 +403,9 @@ func (r *randomRun) loseLatestWrites(sale *modelSale) {
 	r.drain()
 	r.note("a snapshot is taken")
 	goBack := r.Redis.Save()
+	// A winner who is handed back is told again, under the PayWithin of that moment, so that and deadlines stay as they are.
 	for range 12 {
-		pick(r, r.buy, r.buy, r.change, r.change, r.extend, r.update, r.useLine, r.useLine)(sale)
+		pick(r, r.buy, r.buy, r.change, r.change, r.update, r.useLine, r.useLine)(sale)
 		r.serveLines()
 	}
 	r.drain()
