@@ -6,6 +6,7 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -178,4 +179,25 @@ func TestInstancesHandBackPlacesEndingsAndLimits(t *testing.T) {
 			a.WantCleanAudit("shoe", w.Sink.Orders()...)
 		})
 	}
+}
+
+func TestALimitThatIsHandedBackBeforeItsOrdersStands(t *testing.T) {
+	w := world.New(t)
+	a, b := w.Start(), w.Start()
+	a.MustCreate(seckill.Sale{ID: "shoe", Stock: 9, Line: true})
+	goBack := w.Redis.Save()
+	a.MustBuy("shoe", "first", quota("red", 1))
+	a.MustJoin("shoe", "ann", quota("red", 1))
+	a.MustUpdate("shoe", seckill.SetPaused(true))
+	expect.Err(t, world.ErrOf(b.Buy(ctx, "shoe", "refused", quota("red", 2))), seckill.ErrPaused)
+	_, releaseOrders := a.Client.HoldIf(testenv.Running("merge", "merge_line"))
+	limitMerged, releaseLimit := b.Client.HoldRepliesIf(testenv.Running("merge_line"))
+
+	goBack()
+	expect.Receive(t, limitMerged)
+	releaseLimit()
+	releaseOrders()
+
+	expect.Eventually(t, "the sale resumes", func() bool { return world.ErrOf(a.UpdateSale(ctx, "shoe", seckill.SetPaused(false))) == nil })
+	a.AwaitUnits("shoe", world.Units{Remaining: 7, Confirmed: 2})
 }

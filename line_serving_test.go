@@ -283,3 +283,47 @@ func TestInstancesThatLiveForAMomentExpireHoldsAndServeLines(t *testing.T) {
 	expect.Equal(t, "the hold", s.Must(s.Order(ctx, hold.ID)).State, seckill.Expired)
 	expect.Equal(t, "when the next was served", s.ServedOrder("gig", "ann").CreatedAt, hold.ExpiresAt)
 }
+
+func TestCallsThatShareBatchesKeepTheLineAndTheQuotasRight(t *testing.T) {
+	w := world.New(t)
+	instances := []*world.Instance{w.Start(), w.Start()}
+	s := instances[0]
+	s.MustCreate(seckill.Sale{ID: "shoe", Stock: 12, PayWithin: time.Hour, Line: true, Quotas: sizes(4, 10)})
+	_, outcomes := world.Crowd(80, func(i int) (seckill.Order, error) {
+		s, user := instances[i/40], world.User(i%30)
+		wish := []seckill.BuyOption{size([]string{"42", "43"}[i%2]), quota(fmt.Sprint("phone", i%15), 1)}
+		for round := range 6 {
+			order, err := s.Buy(ctx, "shoe", user, wish...)
+			if err != nil {
+				place, _ := s.Join(ctx, "shoe", user, wish...) // the user's twin may have bought meanwhile
+				order.ID = place.OrderID
+			}
+			if order.ID != 0 {
+				_, err = s.Cancel(ctx, order.ID)
+			} else if err = nil; round == i%6 {
+				err = s.Leave(ctx, "shoe", user)
+			}
+			if err != nil {
+				return order, err
+			}
+		}
+		return seckill.Order{}, nil
+	})
+	world.WantOutcomes(t, outcomes, world.Tally{"ok": 80})
+
+	// Each wish fits an empty sale, so the line must run dry as the holds are given up.
+	expect.Eventually(t, "everyone has been served", func() bool {
+		for _, order := range expect.Collect(t, s.Orders(ctx, "shoe")) {
+			if order.State == seckill.Pending {
+				s.Must(s.Cancel(ctx, order.ID))
+			}
+		}
+		s.MustServe("shoe")
+		status := s.MustStatus("shoe")
+		return status.Waiting == 0 && status.Pending == 0
+	})
+	wantSizes(s, `["42" 0 of 4, "43" 0 of 10]`)
+	s.MustDrain()
+	wantNoTraceOf(w, "qshoe\x00phone")
+	s.WantCleanAudit("shoe", w.Sink.Orders()...)
+}
