@@ -29,11 +29,23 @@ func everyCall(s *world.Instance, id seckill.OrderID) map[string]func(context.Co
 		"QueueStats":  func(ctx context.Context) error { return world.ErrOf(s.QueueStats(ctx)) },
 		"RetryParked": func(ctx context.Context) error { return world.ErrOf(s.RetryParked(ctx)) },
 		"DiscardParked": func(ctx context.Context) error {
-			return world.ErrOf(s.DiscardParked(ctx, seckill.ParkedOrder{}))
+			return world.ErrOf(s.DiscardParked(ctx, seckill.ParkedOrder{Order: seckill.Order{ID: id}}))
 		},
 		"Restore": func(ctx context.Context) error {
 			return world.ErrOf(s.Restore(ctx, seckill.Sale{ID: "salt"}, world.Stream()))
 		},
+		"Import": func(ctx context.Context) error {
+			return world.ErrOf(s.Import(ctx, seckill.Sale{ID: "flour"}, world.Stream()))
+		},
+		"Extend":       func(ctx context.Context) error { return world.ErrOf(s.Extend(ctx, id, time.Now())) },
+		"Statuses":     func(ctx context.Context) error { return world.ErrOf(s.Statuses(ctx, "tea")) },
+		"QuotaUsed":    func(ctx context.Context) error { return world.ErrOf(s.QuotaUsed(ctx, "tea", "green")) },
+		"DeleteEnded":  func(ctx context.Context) error { return world.ErrOf(s.DeleteEnded(ctx, 0)) },
+		"Join":         func(ctx context.Context) error { return world.ErrOf(s.Join(ctx, "tea", "bob")) },
+		"Place":        func(ctx context.Context) error { return world.ErrOf(s.Place(ctx, "tea", "bob")) },
+		"Leave":        func(ctx context.Context) error { return s.Leave(ctx, "tea", "bob") },
+		"ServeLine":    func(ctx context.Context) error { return world.ErrOf(s.ServeLine(ctx, "tea")) },
+		"Line":         func(ctx context.Context) error { return world.FirstErr(s.Line(ctx, "tea")) },
 		"Audit":        func(ctx context.Context) error { return world.ErrOf(s.Audit(ctx, "tea", nil)) },
 		"Sales":        func(ctx context.Context) error { return world.FirstErr(s.Sales(ctx)) },
 		"Orders":       func(ctx context.Context) error { return world.FirstErr(s.Orders(ctx, "tea")) },
@@ -114,7 +126,7 @@ func TestCloseFinishesTheSinkBatchAndLeavesTheRest(t *testing.T) {
 	expect.Err(t, expect.Receive(t, closed), nil)
 	w.WantSaved(underWay)
 	expect.Equal(t, "queued", w.StartSeller().MustQueueStats().Queued, 1)
-	expect.Equal(t, "the partition's lease", w.Redis.Text("HGET", w.Redis.Partition("tea")+"meta", "lease"), "")
+	expect.Equal(t, "the partition's lease", w.Redis.Text("HGET", w.Redis.Partition("tea")+"state", "#worker"), "")
 	w.Start().MustDrain()
 	w.WantSaved(underWay, left)
 	expect.Equal(t, "sink calls", w.Sink.CallCount(), 2)

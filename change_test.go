@@ -3,7 +3,6 @@ package seckill_test
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -125,7 +124,7 @@ func TestCancelsRaceAConfirmAndTheExpiry(t *testing.T) {
 	w.Redis.Freeze()
 	instances := []*world.Instance{w.Start(), w.Start()}
 	s := instances[0]
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 20, PayWithin: time.Millisecond})
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 20, PayWithin: time.Second})
 	var final []seckill.Order
 	var paid int64
 
@@ -138,7 +137,7 @@ func TestCancelsRaceAConfirmAndTheExpiry(t *testing.T) {
 			case 0:
 				return racer.Confirm(ctx, id)
 			case 1:
-				w.Redis.Advance(time.Millisecond)
+				w.Redis.Advance(time.Second)
 				if _, err := racer.ExpireDue(ctx); err != nil {
 					return seckill.Order{}, err
 				}
@@ -211,13 +210,14 @@ func TestChangeNamesAnUnknownFormatThoughTheBlockIsUnreadable(t *testing.T) {
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1, PayWithin: time.Minute})
 	held := s.MustBuy("tea", "ann")
 	s.MustDrain()
-	partition := w.Redis.Partition("tea")
-	w.Redis.Do("HSET", partition+"meta", "format", "3")
-	w.Redis.Do("HSET", partition+"blocks", model.ID(held.ID).BlockName(), "a block of a later release")
+	state := w.Redis.Partition("tea") + "state"
+	head := w.Redis.Text("HGET", state, "h")
+	w.Redis.Do("HSET", state, "h", "4"+head[1:], model.ID(held.ID).BlockName(), "a block of a later release")
+	defer w.Redis.Do("HSET", state, "h", head) // or Close could not take its last look
 
 	_, err := s.Confirm(ctx, held.ID)
 
-	expect.Contains(t, fmt.Sprint(err), "storage format 3")
+	expect.Contains(t, fmt.Sprint(err), "format 4")
 }
 
 func TestExtendOnlyEverMovesADeadlineLater(t *testing.T) {
@@ -283,17 +283,18 @@ func TestOrdersOfOneBlockExpireEachAtItsOwnDeadline(t *testing.T) {
 			}
 			s.MustDrain()
 			if restored {
+				s.MustClose()
 				w.Redis.Wipe()
+				s = w.Start()
 				s.MustRestore(sale, w.Sink.Orders()...)
 				s.WantOrders(w.Sink.Orders()...)
-				expect.Equal(t, "format", w.Format("tea"), "2")
 			}
 
 			for minute := range int64(3) {
 				now = w.Redis.Advance(time.Minute)
 				s.MustExpireDue()
 				s.WantUnits("tea", world.Units{Remaining: 20 + 20*minute, Pending: 40 - 20*minute})
-				due := w.Redis.Number("ZCOUNT", w.Redis.Partition("tea")+"holds", "1", fmt.Sprint(now.UnixMilli()))
+				due := w.Redis.Number("ZCOUNT", w.Redis.Partition("tea")+"due", "1", fmt.Sprint(now.UnixMilli()))
 				expect.Equal(t, "blocks that the next sweep would visit", due, 0)
 				s.MustDrain()
 				s.WantCleanAudit("tea", w.Sink.Orders()...)
@@ -350,9 +351,8 @@ func TestParkedExtensionOutlivesItsEarlierDeadline(t *testing.T) {
 	expect.Equal(t, "the parked order", s.DrainToParked()[0].Order, extended)
 
 	// The first state is delivered again, as after a failover.
-	block := w.Redis.Text("HGET", w.Redis.Partition("tea")+"blocks", fmt.Sprintf("%x", int64(held.ID)>>12))
-	first := strings.Replace(block, fmt.Sprintf("0 %d 5 %d", held.CreatedAt.UnixMilli(), extended.ExpiresAt.UnixMilli()), "", 1)
-	w.Redis.Do("XADD", w.Redis.Partition("tea")+"queue", "*", "o", first)
+	partition := w.Redis.Partition("tea")
+	w.Redis.Do("XADD", partition+"queue", "*", "1", w.Redis.Text("HGET", partition+"state", model.ID(held.ID).BlockName()))
 	expect.Equal(t, "the parked order", s.DrainToParked()[0].Order, extended)
 	expect.Equal(t, "orders queued", s.MustQueueStats().Queued, 0)
 

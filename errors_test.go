@@ -10,36 +10,44 @@ import (
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
-func TestErrorCodesAreStable(t *testing.T) {
-	for code, err := range map[string]error{
-		"out_of_stock":    seckill.ErrOutOfStock,
-		"duplicate_order": seckill.ErrDuplicateOrder,
-		"limit_exceeded":  seckill.ErrLimitExceeded,
-		"key_conflict":    seckill.ErrKeyConflict,
-		"not_started":     seckill.ErrNotStarted,
-		"ended":           seckill.ErrEnded,
-		"paused":          seckill.ErrPaused,
-		"sale_not_found":  seckill.ErrSaleNotFound,
-		"sale_exists":     seckill.ErrSaleExists,
-		"sale_busy":       seckill.ErrSaleBusy,
-		"sale_damaged":    seckill.ErrSaleDamaged,
-		"order_not_found": seckill.ErrOrderNotFound,
-		"order_state":     seckill.ErrOrderState,
-		"orders_parked":   seckill.ErrOrdersParked,
-		"invalid":         seckill.ErrInvalid,
-		"overloaded":      seckill.ErrOverloaded,
-		"outcome_unknown": seckill.ErrOutcomeUnknown,
-		"closed":          seckill.ErrClosed,
-		"canceled":        context.Canceled,
-		"timeout":         context.DeadlineExceeded,
-		"internal":        world.ErrBadRow,
-	} {
-		expect.Equal(t, "code", seckill.ErrorCode(err), code)
-		expect.Equal(t, "code once wrapped", seckill.ErrorCode(fmt.Errorf("checkout: %w", err)), code)
-		// Whatever its cause, a write that may stand must not pass for a refusal.
-		expect.Equal(t, "code as a cause", seckill.ErrorCode(fmt.Errorf("%w: %w", seckill.ErrOutcomeUnknown, err)), "outcome_unknown")
+func TestErrorCodesAndHTTPStatusesAreStable(t *testing.T) {
+	type kind struct {
+		code   string
+		status int
 	}
-	expect.Equal(t, "code of nil", seckill.ErrorCode(nil), "ok")
+	kindOf := func(err error) kind { return kind{seckill.ErrorCode(err), seckill.HTTPStatus(err)} }
+	for want, err := range map[kind]error{
+		{"invalid", 400}:         seckill.ErrInvalid,
+		{"sale_not_found", 404}:  seckill.ErrSaleNotFound,
+		{"order_not_found", 404}: seckill.ErrOrderNotFound,
+		{"not_in_line", 404}:     seckill.ErrNotInLine,
+		{"out_of_stock", 409}:    seckill.ErrOutOfStock,
+		{"duplicate_order", 409}: seckill.ErrDuplicateOrder,
+		{"limit_exceeded", 409}:  seckill.ErrLimitExceeded,
+		{"quota_exceeded", 409}:  &seckill.QuotaError{Name: "42"},
+		{"not_started", 409}:     seckill.ErrNotStarted,
+		{"paused", 409}:          seckill.ErrPaused,
+		{"sale_exists", 409}:     seckill.ErrSaleExists,
+		{"order_state", 409}:     seckill.ErrOrderState,
+		{"already_paid", 409}:    seckill.ErrAlreadyPaid,
+		{"ended", 410}:           seckill.ErrEnded,
+		{"key_conflict", 422}:    seckill.ErrKeyConflict,
+		{"orders_parked", 500}:   seckill.ErrOrdersParked,
+		{"internal", 500}:        world.ErrBadRow,
+		{"sale_busy", 503}:       seckill.ErrSaleBusy,
+		{"sale_damaged", 503}:    seckill.ErrSaleDamaged,
+		{"overloaded", 503}:      seckill.ErrOverloaded,
+		{"outcome_unknown", 503}: seckill.ErrOutcomeUnknown,
+		{"closed", 503}:          seckill.ErrClosed,
+		{"canceled", 503}:        context.Canceled,
+		{"timeout", 503}:         context.DeadlineExceeded,
+	} {
+		expect.Equal(t, "as it is", kindOf(err), want)
+		expect.Equal(t, "once wrapped", kindOf(fmt.Errorf("checkout: %w", err)), want)
+		// Whatever its cause, a write that may stand must not pass for a refusal.
+		expect.Equal(t, "as a cause", kindOf(fmt.Errorf("%w: %w", seckill.ErrOutcomeUnknown, err)), kind{"outcome_unknown", 503})
+	}
+	expect.Equal(t, "nil", kindOf(nil), kind{"ok", 200})
 }
 
 func TestOutageKeepsItsCause(t *testing.T) {

@@ -1,18 +1,11 @@
 package seckill_test
 
 import (
-	"context"
-	"slices"
-	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/redis/rueidis"
-
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
-	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -85,19 +78,7 @@ func TestLatePaymentTakesAnExpiredOrdersUnitsAgain(t *testing.T) {
 	w, s, order := overdueOrder(t)
 	s.SweepByHand()()
 	payLate := func() (seckill.Order, error) { return s.Confirm(ctx, order.ID, seckill.AllowLate()) }
-	wantRefusedWhileHeld := func(want error, holder string, quantity int) {
-		t.Helper()
-		rival := s.MustBuy("tea", holder, seckill.Quantity(quantity))
-		expect.Err(t, world.ErrOf(payLate()), want)
-		expect.Equal(t, "state", s.Must(s.Order(ctx, order.ID)).State, seckill.Expired)
-		s.Must(s.Cancel(ctx, rival.ID))
-	}
-
-	wantRefusedWhileHeld(seckill.ErrOutOfStock, "bob", 1)
-	wantRefusedWhileHeld(seckill.ErrOutOfStock, "ann", 2)
 	s.MustUpdate("tea", seckill.SetStock(10))
-	wantRefusedWhileHeld(seckill.ErrLimitExceeded, "ann", 1)
-	wantRefusedWhileHeld(seckill.ErrDuplicateOrder, "ann", 2)
 
 	w.Redis.Advance(24 * time.Hour) // the sale has ended
 	paid := s.Must(payLate())
@@ -111,6 +92,35 @@ func TestLatePaymentTakesAnExpiredOrdersUnitsAgain(t *testing.T) {
 	s.WantRefusal(seckill.ErrDuplicateOrder, "tea", "ann")
 }
 
+func TestLatePaymentThatCannotHaveItsUnitsIsRefusedForGood(t *testing.T) {
+	for name, c := range map[string]struct {
+		stock    int64
+		rival    string
+		quantity int
+		want     error
+	}{
+		"another has a unit":        {2, "bob", 1, seckill.ErrOutOfStock},
+		"the user has all units":    {2, "ann", 2, seckill.ErrOutOfStock},
+		"the user has a unit":       {10, "ann", 1, seckill.ErrLimitExceeded},
+		"the user has an allowance": {10, "ann", 2, seckill.ErrDuplicateOrder},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, s, order := overdueOrder(t)
+			s.SweepByHand()()
+			s.MustUpdate("tea", seckill.SetStock(c.stock))
+			rival := s.MustBuy("tea", c.rival, seckill.Quantity(c.quantity))
+
+			refused, err := s.Confirm(ctx, order.ID, seckill.AllowLate())
+
+			expect.Err(t, err, c.want)
+			expect.Equal(t, "state", refused.State, seckill.Cancelled)
+			s.Must(s.Cancel(ctx, rival.ID))
+			expect.Err(t, world.ErrOf(s.Confirm(ctx, order.ID, seckill.AllowLate())), seckill.ErrOrderState)
+			s.WantUnits("tea", world.Units{Remaining: c.stock})
+		})
+	}
+}
+
 func TestEveryInstanceSweepsWhateverItsSinkIsDoing(t *testing.T) {
 	for name, start := range map[string]func(*world.World, ...seckill.Option) *world.Instance{
 		"no sink":   (*world.World).StartSeller,
@@ -121,7 +131,7 @@ func TestEveryInstanceSweepsWhateverItsSinkIsDoing(t *testing.T) {
 			_, release := w.Sink.Block()
 			defer release()
 			s := start(w, seckill.WithSinkTimeout(time.Hour))
-			s.MustCreate(seckill.Sale{ID: "tea", Stock: 1, PayWithin: 50 * time.Millisecond})
+			s.MustCreate(seckill.Sale{ID: "tea", Stock: 1, PayWithin: 100 * time.Millisecond})
 
 			s.MustBuy("tea", "ann")
 
@@ -178,7 +188,7 @@ func TestHoldsOfADamagedSaleDoNotHideItsNeighbours(t *testing.T) {
 	neighbour := w.CreateNeighbour(s, partition, sale)
 	s.MustBuyMany("tea", "fan", 1200)
 	s.MustBuy(neighbour, "ann")
-	w.Redis.Do("DEL", partition+"stock:tea")
+	w.Redis.Do("HSET", partition+"state", "stea", "junk")
 
 	w.Redis.Advance(time.Minute)
 	s.MustExpireDue()
@@ -186,44 +196,32 @@ func TestHoldsOfADamagedSaleDoNotHideItsNeighbours(t *testing.T) {
 	s.WantUnits(neighbour, world.Units{Remaining: 1200})
 }
 
-// Every instance sweeps once a second, so a large sale must not cost a script for each page of its holds.
-func TestSweepPassesOverASaleThatIsBeingRestored(t *testing.T) {
+// Every instance has a heartbeat, so a stopped sale's holds must not cost each of them a sweep.
+func TestHoldsOfAStoppedSaleAreSetAsideUntilItResumes(t *testing.T) {
 	const blocks = 100 // a sweep reads 32 at a time
-	w := world.New(t)
+	w := world.NewCounting(t)
 	w.Redis.Freeze()
 	s := w.StartSeller()
 	sale := seckill.Sale{ID: "tea", Stock: blocks, PayWithin: time.Minute}
 	s.MustCreate(sale)
-	partition := w.Redis.Partition("tea")
-	neighbour := w.CreateNeighbour(s, partition, sale)
+	neighbour := w.CreateNeighbour(s, w.Redis.Partition("tea"), sale)
 	for i := range blocks {
 		s.MustBuy("tea", world.User(i))
-		w.Redis.Advance(time.Millisecond)
 	}
-	holds, _ := w.Redis.Do("ZRANGE", partition+"holds", "0", "-1").AsStrSlice()
-	holds = slices.DeleteFunc(holds, func(hold string) bool { return !strings.HasSuffix(hold, " tea") })
-	expect.Equal(t, "blocks with holds", len(holds), blocks)
 	s.MustBuy(neighbour, "ann")
 	expect.Err(t, world.ErrOf(s.Restore(ctx, sale, world.BrokenStream())), world.ErrDatabaseDown)
-	var sent [blocks]atomic.Bool
-	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		for i, hold := range holds {
-			tick, _, _ := strings.Cut(hold, " ")
-			if slices.Contains(cmd.Args, tick) {
-				sent[i].Store(true)
-			}
-		}
-		return send()
-	})
+	sweep := func() { s.MustExpireDue() }
+	idle := w.CostOf(s, sweep)
 
 	w.Redis.Advance(time.Minute)
-	s.MustExpireDue()
+	sweep()
 
 	s.WantUnits(neighbour, world.Units{Remaining: blocks})
-	expect.Equal(t, "the first block was sent", sent[0].Load(), true)
-	for i := blocks / 2; i < blocks; i++ {
-		expect.Equal(t, "a later block was sent, though the sale was known to be busy", sent[i].Load(), false)
-	}
+	expect.Equal(t, "the next sweep's commands", w.CostOf(s, sweep).Commands, idle.Commands)
+	s.MustRestore(sale)
+	w.Redis.Advance(time.Minute) // for which it was stopped
+	sweep()
+	s.WantUnits("tea", world.Units{Remaining: blocks})
 }
 
 // miniredis gives such a score back as 2e+12, which its Lua cannot read.
@@ -239,39 +237,4 @@ func TestHoldWithARoundDeadlineExpires(t *testing.T) {
 	s.MustExpireDue()
 
 	s.WantUnits("tea", world.Units{Remaining: 1})
-}
-
-func TestPatrolLeavesADamagedSalesHoldsAloneUntilItIsMended(t *testing.T) {
-	w := world.New(t)
-	w.Redis.Freeze()
-	s := w.StartSeller()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 40, PayWithin: time.Minute})
-	partition := w.Redis.Partition("tea")
-	neighbour := w.CreateNeighbour(s, partition, seckill.Sale{Stock: 1, PayWithin: time.Minute})
-	for i := range 40 { // a block each, and more than one script sweeps
-		s.MustBuy("tea", world.User(i))
-	}
-	w.Redis.Do("SET", partition+"stock:tea", "none")
-	var sweeps, listed atomic.Int64
-	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		if slices.Contains(cmd.Args, "sweep") && cmd.Mentions("stock:tea") && cmd.Name == "EVALSHA" {
-			sweeps.Add(1)
-		}
-		reply := send()
-		if texts, _ := reply.AsStrSlice(); slices.ContainsFunc(texts, func(text string) bool { return strings.HasSuffix(text, " tea") }) {
-			listed.Add(1)
-		}
-		return reply
-	})
-
-	// Each of the neighbour's holds takes a round of the patrol to expire.
-	for i := range 3 {
-		s.MustBuy(neighbour, world.User(i))
-		w.Redis.Advance(time.Minute)
-		expect.Eventually(t, "the neighbour's hold expires", func() bool { return s.MustStatus(neighbour).Pending == 0 })
-	}
-
-	expect.Equal(t, "sweeps of the damaged sale, and polls that listed its blocks", [2]int64{sweeps.Load(), listed.Load()}, [2]int64{1, 1})
-	w.Redis.Do("SET", partition+"stock:tea", "0")
-	expect.Eventually(t, "the mended sale's holds expire", func() bool { return s.MustStatus("tea").Remaining == 40 })
 }

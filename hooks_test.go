@@ -65,7 +65,7 @@ func TestOnCallSeesEachCallOnceWithItsContext(t *testing.T) {
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5})
 
 	for name, call := range everyCall(s, s.MustBuy("tea", "ann").ID) {
-		if slices.Contains([]string{"Sales", "Orders", "ParkedOrders"}, name) {
+		if slices.Contains([]string{"Sales", "Orders", "ParkedOrders", "Line"}, name) {
 			continue // their callers set the pace
 		}
 		traced = nil
@@ -114,8 +114,7 @@ func TestBatchSizesAddUpToTheCalls(t *testing.T) {
 	for _, save := range events.of("save", "") {
 		sizes["saved"] += save.Size
 	}
-	// A change first reads its order.
-	world.WantOutcomes(t, sizes, world.Tally{"buy": 100, "change": 30, "order": 50, "status": 1, "saved": 130})
+	world.WantOutcomes(t, sizes, world.Tally{"buy": 100, "change": 30, "order": 20, "status": 1, "saved": 130})
 }
 
 func TestHooksSeeSinkFailuresAndParkedOrders(t *testing.T) {
@@ -167,7 +166,7 @@ func TestRedisOutageDoesNotFloodTheLog(t *testing.T) {
 	s.Client.Inject(world.DropEverything)
 
 	expect.Eventually(t, "the outage is logged", func() bool { return len(s.Log.Warnings()) > 0 })
-	time.Sleep(3 * time.Second) // many polls of each of 16 partitions
+	time.Sleep(3 * time.Second) // several heartbeats
 	if lines := s.Log.Lines(""); len(lines) > 5 {
 		t.Errorf("%d lines in the log", len(lines))
 	}

@@ -88,7 +88,7 @@ func TestDeletedSalesIDsAreNotUsedAgain(t *testing.T) {
 	expect.Equal(t, "the later ID is higher", second.ID > first.ID, true)
 }
 
-// Only a wipe together with a step back can give an ID out twice.
+// Only a loss that nothing recovers, together with a step back, can give an ID out twice.
 func TestSinksWordOnAReusedIDIsKept(t *testing.T) {
 	w := world.New(t)
 	w.Redis.Freeze()
@@ -97,7 +97,9 @@ func TestSinksWordOnAReusedIDIsKept(t *testing.T) {
 	s.MustCreate(sale)
 	first := s.MustBuy("tea", "ann")
 	s.MustDrain()
+	s.MustClose()
 	w.Redis.Wipe()
+	s = w.Start()
 	s.MustCreate(sale)
 
 	second := s.MustBuy("tea", "bob")
@@ -188,7 +190,7 @@ func TestPurchaseIsRefusedOnceIDsHaveRunOut(t *testing.T) {
 	expect.Equal(t, "IDs rise", first.ID < second.ID && second.ID < third.ID, true)
 }
 
-func TestOrderFromTheFarFutureIsNotRestored(t *testing.T) {
+func TestRestoredOrderFromTheFarFutureDoesNotUseUpTheIDs(t *testing.T) {
 	s := world.New(t).StartSeller()
 	sale := seckill.Sale{ID: "tea", Stock: 5}
 	s.MustCreate(sale)
@@ -197,5 +199,9 @@ func TestOrderFromTheFarFutureIsNotRestored(t *testing.T) {
 	last.UserID, last.CreatedAt = "bob", time.Date(2089, 1, 1, 0, 0, 0, 0, time.UTC)
 	last.UpdatedAt = last.CreatedAt
 
-	world.WantInvalid(t, world.ErrOf(s.Restore(ctx, sale, world.Stream(last))), "ahead")
+	s.MustRestore(sale, last)
+
+	s.WantOrders(last)
+	s.MustUpdate("tea", seckill.SetPaused(false))
+	expect.Equal(t, "the next ID is of today", s.MustBuy("tea", "cy").ID>>32 < last.ID>>33, true)
 }

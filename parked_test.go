@@ -5,11 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redis/rueidis"
+
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -319,7 +325,7 @@ func TestDamagedQueueEntriesAreSetAsideAndReported(t *testing.T) {
 	expect.Err(t, err, nil)
 	var damaged []string
 	for field, block := range entries[0].FieldValues {
-		damaged = []string{block[:len(block)-1], block + "\x00", "\xff\x00 not a block"}
+		damaged = []string{block[:len(block)-1], block + "junk", "\xff not a block"}
 		for _, value := range damaged {
 			w.Redis.Do("XADD", queue, "*", field, value)
 		}
@@ -421,4 +427,61 @@ func TestPermanentKeepsItsCause(t *testing.T) {
 	expect.Equal(t, "errors.Is", errors.Is(err, world.ErrBadRow), true)
 	expect.Contains(t, err.Error(), world.ErrBadRow.Error())
 	expect.Err(t, seckill.Permanent(nil), nil)
+}
+
+func TestCallsForOneParkedOrderCostTheSameBesideMany(t *testing.T) {
+	w := world.NewCounting(t)
+	w.Partitions = 1
+	w.Sink.Reject(seckill.Permanent(world.ErrBadRow), world.AnyOrder)
+	s := w.StartSeller()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1e6})
+	costsBeside := func(count int) map[string]world.Cost {
+		name := "beside " + strconv.Itoa(count)
+		s.MustBuyMany("tea", name, count)
+		s.MustCreate(seckill.Sale{ID: name})
+		worker := w.Start()
+		parked := worker.DrainToParked()
+		worker.MustClose()
+		return map[string]world.Cost{
+			"DiscardParked":            w.CostOf(s, func() { expect.Equal(t, "discarded", s.MustDiscardParked(parked[len(parked)-1]), true) }),
+			"RetryParked":              w.CostOf(s, func() { expect.Equal(t, "retried", s.MustRetryParked(parked[len(parked)-2].Order.ID), 1) }),
+			"DeleteSale":               w.CostOf(s, func() { expect.Err(t, s.DeleteSale(ctx, name), nil) }),
+			"DeleteSale of their sale": w.CostOf(s, func() { expect.Err(t, s.DeleteSale(ctx, "tea"), seckill.ErrSaleBusy) }),
+		}
+	}
+
+	few, many := costsBeside(3), costsBeside(600)
+
+	for call, cost := range many {
+		if cost.Commands > few[call].Commands+2 || cost.Bytes > 2*few[call].Bytes {
+			t.Errorf("%s takes %+v beside many, and %+v beside a few", call, cost, few[call])
+		}
+	}
+}
+
+func TestRetryingAllParkedOrdersHoldsOnlyAPageAtATime(t *testing.T) {
+	const parked = 600
+	w := world.New(t)
+	w.Sink.Reject(seckill.Permanent(world.ErrBadRow), world.AnyOrder)
+	s, operator := w.Start(), w.StartSeller()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: parked})
+	s.MustBuyMany("tea", "fan", parked)
+	s.DrainToParked()
+	s.MustClose()
+	var inHand, most atomic.Int64 // orders read since the last write
+	operator.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+		reply := send()
+		if value, _ := reply.ToAny(); cmd.Runs("settle") {
+			inHand.Store(0)
+		} else if cmd.Runs("read_queue") {
+			most.Store(max(most.Load(), inHand.Add(int64(strings.Count(fmt.Sprint(value), world.ErrBadRow.Error())))))
+		}
+		return reply
+	})
+
+	expect.Equal(t, "orders retried", operator.MustRetryParked(), parked)
+
+	if n := most.Load(); n == 0 || n > parked/2 {
+		t.Errorf("it read %d orders before it queued any", n)
+	}
 }

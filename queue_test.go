@@ -210,6 +210,7 @@ func TestSinkMayChangeAndKeepItsSlice(t *testing.T) {
 
 func TestSlowPartitionDoesNotHoldUpTheOthers(t *testing.T) {
 	w := world.New(t)
+	w.Partitions = 16
 	s := w.Start(seckill.WithSinkTimeout(time.Hour))
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1})
 	s.MustCreate(seckill.Sale{ID: "rice", Stock: 1})
@@ -320,11 +321,11 @@ func TestWorkerWhoseReadWasUndoneTrimsNothing(t *testing.T) {
 	entries, err := w.Redis.Do("XRANGE", partition+"queue", "-", "+").AsXRange()
 	expect.Err(t, err, nil)
 	readEntry, unreadEntry := entries[len(entries)-2], entries[len(entries)-1]
-	w.Redis.Do("HDEL", partition+"meta", "lease")
-	w.Redis.Do("DEL", partition+"queue")
+	w.Redis.Do("HDEL", partition+"state", "#worker")
 	for field, block := range unreadEntry.FieldValues {
-		w.Redis.Do("XADD", partition+"queue", readEntry.ID, field, block)
+		w.Redis.Do("XADD", partition+"undone", readEntry.ID, field, block)
 	}
+	w.Redis.Do("RENAME", partition+"undone", partition+"queue") // at one stroke, so that no heartbeat finds it missing
 	release()
 
 	s.MustDrain()
@@ -366,10 +367,9 @@ func TestWorkerGoesOnWhenItsQueueIsDeleted(t *testing.T) {
 	partition := w.Redis.Partition("tea")
 	var orders []seckill.Order
 
-	for round, names := range [][]string{{"queue"}, {"parked"}, {"meta"}, {"queue", "parked", "meta"}} {
-		for _, name := range names {
-			w.Redis.Do("DEL", partition+name)
-		}
+	for round, keys := range [][]string{{partition + "queue"}, {partition + "parked"}, {partition + "queue", partition + "parked"}} {
+		w.Redis.Do("DEL", keys[0], keys[1:]...)
+		s.MustDrain() // which waits until the keys are back
 		orders = append(orders, s.MustBuyMany("tea", "round"+strconv.Itoa(round), 5)...)
 		s.MustDrain()
 	}
@@ -381,18 +381,23 @@ func TestWorkerGoesOnWhenItsQueueIsDeleted(t *testing.T) {
 	}
 }
 
-func TestIdleInstanceSendsFewCommands(t *testing.T) {
-	s := world.New(t).Start()
-	var commands atomic.Int64
-	s.Client.Inject(func(_ context.Context, _ testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		commands.Add(1)
+func TestIdleInstanceSendsLittleButHeartbeats(t *testing.T) {
+	w := world.New(t)
+	s := w.Start()
+	var heartbeats, others atomic.Int64
+	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+		if cmd.Runs("look") {
+			heartbeats.Add(1)
+		} else if cmd.Name == "EVALSHA" {
+			others.Add(1)
+		}
 		return send()
 	})
 	began := time.Now()
 
-	time.Sleep(2 * time.Second)
+	expect.Eventually(t, "each partition has had some heartbeats", func() bool { return heartbeats.Load() >= int64(3*w.Partitions) })
 
-	if rate := float64(commands.Load()) / time.Since(began).Seconds(); rate > 100 {
-		t.Errorf("%.0f script calls a second", rate)
+	if lasted := time.Since(began); lasted < w.Hold/2 || others.Load() > int64(w.Partitions) {
+		t.Errorf("%d heartbeats and %d other calls in %v", heartbeats.Load(), others.Load(), lasted)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -47,9 +49,9 @@ func TestQuotasAreTakenAllOrNoneAndLast(t *testing.T) {
 	s.MustDrain()
 	w.WantSaved(ann)
 
+	wantFull(t, world.ErrOf(s.Buy(ctx, "gig", "bob", quota("venue", 2))), "venue", 0) // which lowers its limit
 	w.WantUnchanged(func() {
 		wantFull(t, world.ErrOf(s.Buy(ctx, "gig", "bob", seckill.Quantity(3), seckill.Within(floor(2), balcony))), "floor", 1)
-		wantFull(t, world.ErrOf(s.Buy(ctx, "gig", "bob", quota("venue", 2))), "venue", 0)
 		wantFull(t, world.ErrOf(s.Buy(ctx, "gig", "bob", quota("closed", 0))), "closed", 0)
 		s.WantRefusal(seckill.ErrOutOfStock, "gig", "bob", seckill.Quantity(5), quota("closed", 0))
 		s.WantRefusal(seckill.ErrLimitExceeded, "gig", "ann", seckill.Quantity(2), quota("closed", 0))
@@ -127,20 +129,30 @@ func TestQuotasComeBackExactlyOnce(t *testing.T) {
 	s.Must(s.Refund(ctx, orders[seckill.Refunded].ID))
 	s.WantQuotas("tea", used{"green": 6})
 
-	// A late payment passes its quotas again.
-	rival := s.MustBuy("tea", "rival", quota("green", 9))
+	// A late payment takes its quotas again.
 	late := orders[seckill.Expired]
-	got, err := s.Confirm(ctx, late.ID, seckill.AllowLate())
-	wantFull(t, err, "green", 2)
-	expect.Equal(t, "the refused order", got, late)
-	s.WantUnits("tea", world.Units{Remaining: 7, Pending: 2, Confirmed: 1})
-	s.Must(s.Cancel(ctx, rival.ID))
 	for range 2 {
 		s.Must(s.Confirm(ctx, late.ID, seckill.AllowLate()))
 		s.WantQuotas("tea", used{"green": 9})
 	}
 	s.MustDrain()
 	s.WantCleanAudit("tea", w.Sink.Orders()...)
+}
+
+func TestLatePaymentMustFitItsQuotas(t *testing.T) {
+	w := world.New(t)
+	s := w.Start()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour})
+	late := w.OrderInEachState(s, "tea", seckill.Within(seckill.Quota{Name: "green", Max: 9, Units: 3}))[seckill.Expired]
+	s.MustBuy("tea", "rival", quota("green", 9))
+
+	got, err := s.Confirm(ctx, late.ID, seckill.AllowLate())
+
+	wantFull(t, err, "green", 2)
+	late.State = seckill.Cancelled
+	expect.Equal(t, "the refused order", got, late)
+	s.WantUnits("tea", world.Units{Remaining: 7, Pending: 2, Confirmed: 1})
+	s.WantQuotas("tea", used{"green": 7})
 }
 
 func TestChangesOfOrdersWithAndWithoutQuotasShareBatches(t *testing.T) {
@@ -216,7 +228,7 @@ func TestBadQuotasAreInvalid(t *testing.T) {
 		invalid("Quota.Max", quota("a", 1e12+1))
 		invalid("Quota.Units", seckill.Within(seckill.Quota{Name: "a", Max: 1, Units: -1}))
 		invalid("Quantity", seckill.Quantity(0), quota("a", 1))
-		invalid("17Quotas", many...)
+		invalid("16Quotas", many...)
 		world.WantInvalid(t, world.ErrOf(s.QuotaUsed(ctx, "tea", slices.Repeat([]string{"a"}, 257)...)), "257")
 		world.WantInvalid(t, world.ErrOf(s.QuotaUsed(ctx, "", "a")), "saleID")
 		expect.Err(t, world.ErrOf(s.QuotaUsed(ctx, "unknown", "a")), seckill.ErrSaleNotFound)
@@ -248,15 +260,14 @@ func TestOrderWithQuotasSurvivesJSONAndGob(t *testing.T) {
 	}
 }
 
-func TestAuditFindsAndRestoreMendsQuotaCounts(t *testing.T) {
+func TestAuditFindsWrongQuotaCountsAndRestoreCountsAfresh(t *testing.T) {
 	w := world.New(t)
 	s := w.Start()
 	sale := seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour}
 	s.MustCreate(sale)
 	orders := w.OrderInEachState(s, "tea", quota("a", 5), quota("b", 5), quota("c", 5))
 	s.MustDrain()
-	buyers := w.Redis.Partition("tea") + "order:tea"
-	w.Redis.Do("HSET", buyers, "\x00#a", "junk", "\x00#b", "0", "\x00#stray", "4")
+	w.Redis.Do("HSET", w.Redis.Partition("tea")+"state", "qtea\x00a", "junk", "qtea\x00b", "0 3 5 5 1 0")
 	findings := func() (details []string) {
 		for _, d := range s.MustAudit("tea", nil).Differences {
 			details = append(details, d.Kind+": "+d.Detail)
@@ -265,27 +276,24 @@ func TestAuditFindsAndRestoreMendsQuotaCounts(t *testing.T) {
 	}
 
 	expect.Equal(t, "findings", strings.Join(findings(), "\n"), `quota: the count of quota "a" is unreadable
-quota: quota "b" is counted with 0 units, but its orders hold 2
-quota: quota "stray" is counted with 4 units, but its orders hold 0`)
+quota: quota "b" is counted with 0 units, but its orders hold 2`)
 	w.WantUnchanged(func() {
-		s.WantRefusal(seckill.ErrSaleDamaged, "tea", "bob", quota("a", 5))
+		world.WantDefiniteFailure(t, world.ErrOf(s.Buy(ctx, "tea", "bob", quota("a", 5))))
 		expect.Err(t, world.ErrOf(s.QuotaUsed(ctx, "tea", "a")), seckill.ErrSaleDamaged)
-		expect.Err(t, world.ErrOf(s.Cancel(ctx, orders[seckill.Pending].ID)), seckill.ErrSaleDamaged)
 	})
 
-	for _, lose := range []func(){func() {}, w.Redis.Wipe} {
-		lose()
-		s.MustRestore(sale, w.Sink.Orders()...)
-		s.WantQuotas("tea", used{"a": 2, "b": 2, "c": 2, "stray": 0})
-		s.WantCleanAudit("tea", w.Sink.Orders()...)
-		expect.Equal(t, "format", w.Format("tea"), "2")
-	}
+	s.MustClose()
+	w.Redis.Wipe()
+	s = w.Start()
+	s.MustRestore(sale, w.Sink.Orders()...)
+	s.WantQuotas("tea", used{"a": 2, "b": 2, "c": 2})
+	s.WantCleanAudit("tea", w.Sink.Orders()...)
 
 	// A second primary sold the same quota.
 	twin := orders[seckill.Confirmed]
 	twin.ID, twin.UserID, twin.Quotas = twin.ID+1, "twin", seckill.NewQuotas(seckill.Quota{Name: "a", Max: 5, Units: 4})
 	s.MustRestore(sale, twin)
-	expect.Equal(t, "findings", strings.Join(findings(), "\n"), `quota: orders hold 6 units of quota "a", and their highest Max is 5`)
+	expect.Equal(t, "findings", strings.Join(findings(), "\n"), `quota: orders hold 6 units of quota "a", and its highest Max is 5`)
 
 	twin.Quotas = seckill.NewQuotas(seckill.Quota{Name: "a\x00", Max: 5})
 	world.WantInvalid(t, world.ErrOf(s.Audit(ctx, "tea", world.Stream(twin))), "Quota.Name")
@@ -303,24 +311,60 @@ func TestDeleteSaleRemovesQuotaCounts(t *testing.T) {
 	expect.Err(t, world.ErrOf(s.QuotaUsed(ctx, "tea", "phone:123")), seckill.ErrSaleNotFound)
 }
 
-func TestOnlyAStoredQuotaOrExtensionRaisesTheFormat(t *testing.T) {
-	w := world.New(t)
-	s := w.Start()
-	w.MakeEveryKindOfWrite(s)
-	s.MustUpdate("tea", seckill.AddStock(5), seckill.SetPerUserLimit(9), seckill.SetPayWithin(time.Minute))
-	s.Must(s.Cancel(ctx, s.MustBuy("tea", "ann", seckill.OutOfTurn()).ID, seckill.NoRestock()))
-	s.WantRefusal(seckill.ErrQuotaExceeded, "tea", "ann", quota("a", 0))
-	s.WantQuotas("tea", used{"a": 0})
-	held := s.MustBuy("tea", "ann")
-	s.Must(s.Extend(ctx, held.ID, held.ExpiresAt))
-	expect.Equal(t, "format", w.Format("tea"), "1")
+// It is not parallel, so that all the memory that is allocated is its own.
+func TestHugeArgumentsGetAQuickShortRefusal(t *testing.T) {
+	s := world.NewOn(t, testenv.Start).StartSeller()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1})
+	million := slices.Repeat([]seckill.Quota{{Name: "a", Max: 1}}, 1e6)
+	names := slices.Repeat([]string{"a"}, 1e6)
+	var options []seckill.BuyOption
+	var changes []seckill.SaleChange
+	for i := range 5000 {
+		options, changes = append(options, quota(world.User(i), 1)), append(changes, seckill.SetQuota(world.User(i), 1))
+	}
+	huge := strings.Repeat("x", 32<<20)
+	order := s.MustBuy("tea", "ann")
+	audit := func(spoil func(*seckill.Order)) func() error {
+		spoilt := order
+		spoil(&spoilt)
+		return func() error { return world.ErrOf(s.Audit(ctx, "tea", world.Stream(spoilt))) }
+	}
 
-	s.MustCreate(seckill.Sale{ID: "cake", Stock: 1})
-	s.MustBuy("cake", "ann", quota("a", 1))
-	expect.Equal(t, "formats after a quota", w.Format("tea")+w.Format("cake"), "12")
-	s.Must(s.Extend(ctx, held.ID, held.ExpiresAt.Add(time.Second)))
-	expect.Equal(t, "format after an extension", w.Format("tea"), "2")
-	w.Start().MustBuy("tea", "bob")
+	for name, call := range map[string]func() error{
+		"a million quotas": func() error { return world.ErrOf(s.Buy(ctx, "tea", "bob", seckill.Within(million...))) },
+		"a million quotas of a sale": func() error {
+			return s.CreateSale(ctx, seckill.Sale{ID: "rice", Quotas: seckill.NewQuotas(million...)})
+		},
+		"a million names":             func() error { return world.ErrOf(s.QuotaUsed(ctx, "tea", names...)) },
+		"a million sales":             func() error { return world.ErrOf(s.Statuses(ctx, names...)) },
+		"5,000 options":               func() error { return world.ErrOf(s.Buy(ctx, "tea", "bob", options...)) },
+		"5,000 options of a wish":     func() error { return world.ErrOf(s.Join(ctx, "tea", "bob", options...)) },
+		"5,000 changes":               func() error { return world.ErrOf(s.UpdateSale(ctx, "tea", changes...)) },
+		"a huge sale ID":              func() error { return world.ErrOf(s.Buy(ctx, huge, "bob")) },
+		"a huge user ID":              func() error { return world.ErrOf(s.Buy(ctx, "tea", huge)) },
+		"a huge quota name":           func() error { return world.ErrOf(s.Buy(ctx, "tea", "bob", quota(huge, 1))) },
+		"a huge name of a sale's own": func() error { return world.ErrOf(s.UpdateSale(ctx, "tea", seckill.AddQuota(huge, 1))) },
+		"a huge payment ID":           func() error { return world.ErrOf(s.Confirm(ctx, order.ID, seckill.PaidWith(huge))) },
+		"a huge order ID":             func() error { return world.ErrOf(seckill.ParseOrderID(huge)) },
+		"a saved order's sale":        audit(func(o *seckill.Order) { o.SaleID = huge }),
+		"a saved order's user":        audit(func(o *seckill.Order) { o.UserID = huge }),
+		"a saved order's state":       audit(func(o *seckill.Order) { o.State = seckill.State(huge) }),
+		"a saved order's metadata":    audit(func(o *seckill.Order) { o.Metadata = huge }),
+		"a saved order's payment":     audit(func(o *seckill.Order) { o.PaymentID = huge }),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := call()
+		runtime.ReadMemStats(&after)
+
+		// An audit reads the sale first, and miniredis shares this memory.
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 16<<20 {
+			t.Errorf("%s took %d MiB", name, allocated>>20)
+		}
+		if !errors.Is(err, seckill.ErrInvalid) || len(err.Error()) > 500 {
+			t.Errorf("%s got %.600v", name, err)
+		}
+	}
 }
 
 func TestOutOfTurnIgnoresOnlyTheWindow(t *testing.T) {

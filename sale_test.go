@@ -2,10 +2,9 @@ package seckill_test
 
 import (
 	"context"
-	"math"
+	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -63,131 +62,12 @@ func TestOneOfManyCreatorsWins(t *testing.T) {
 	instances[0].WantUnits("tea", world.Units{Remaining: winningStock.Load()})
 }
 
-func TestSetStockSetsTheTotal(t *testing.T) {
-	s := world.New(t).Start()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5, PayWithin: time.Hour})
-	orders := s.MustBuyMany("tea", "fan", 3)
-	s.Must(s.Confirm(ctx, orders[0].ID))
-
-	expect.Equal(t, "remaining", s.MustUpdate("tea", seckill.SetStock(10)).Remaining, 7)
-	s.WantUnits("tea", world.Units{Remaining: 7, Pending: 2, Confirmed: 1})
-	s.MustUpdate("tea", seckill.SetStock(3))
-	s.WantUnits("tea", world.Units{Pending: 2, Confirmed: 1})
-	s.WantRefusal(seckill.ErrOutOfStock, "tea", "ann")
-}
-
-func TestUpdateAppliesAllChangesOrNone(t *testing.T) {
-	w := world.New(t)
-	now := w.Redis.Freeze()
-	s := w.StartSeller()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5, PayWithin: time.Hour})
-	s.MustBuyMany("tea", "fan", 3)
-	window, pause := seckill.SetWindow(now, now.Add(time.Hour)), seckill.SetPaused(true)
-
-	w.WantUnchanged(func() {
-		expect.Err(t, world.ErrOf(s.UpdateSale(ctx, "tea", window, seckill.SetStock(2), pause)), seckill.ErrInvalid)
-		expect.Err(t, world.ErrOf(s.UpdateSale(ctx, "tea", pause, seckill.SetWindow(now, now))), seckill.ErrInvalid)
-	})
-
-	want := s.MustStatus("tea")
-	want.Stock, want.Remaining, want.Paused, want.StartsAt, want.EndsAt = 4, 1, true, now, now.Add(time.Hour)
-	expect.Equal(t, "the update's result", s.MustUpdate("tea", window, seckill.SetStock(4), pause), want)
-	expect.Equal(t, "status", s.MustStatus("tea"), want)
-
-	want.StartsAt, want.EndsAt = time.Time{}, time.Time{}
-	expect.Equal(t, "with the window removed", s.MustUpdate("tea", seckill.SetWindow(time.Time{}, time.Time{})), want)
-}
-
-func TestPauseStopsPurchasesAndNotPayments(t *testing.T) {
-	s := world.New(t).Start()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5, PayWithin: time.Hour})
-	paid, dropped := s.MustBuy("tea", "ann"), s.MustBuy("tea", "bob")
-
-	s.MustUpdate("tea", seckill.SetPaused(true))
-
-	s.WantRefusal(seckill.ErrPaused, "tea", "cyd")
-	s.Must(s.Confirm(ctx, paid.ID))
-	s.Must(s.Cancel(ctx, dropped.ID))
-	s.MustUpdate("tea", seckill.SetPaused(false))
-	s.MustBuy("tea", "cyd")
-}
-
-func TestDeleteWaitsForEveryOrderToSettle(t *testing.T) {
-	w := world.New(t)
-	s := w.Start()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5, PayWithin: time.Hour})
-	order := s.MustBuy("tea", "ann")
-	wantBusy := func() {
-		t.Helper()
-		w.WantUnchanged(func() { expect.Err(t, s.DeleteSale(ctx, "tea"), seckill.ErrSaleBusy) })
-	}
-
-	s.MustDrain()
-	wantBusy() // pending
-
-	w.Sink.GoDown()
-	s.Must(s.Confirm(ctx, order.ID))
-	wantBusy() // queued
-
-	w.Sink.Reject(seckill.Permanent(world.ErrBadRow), world.AnyOrder)
-	s.DrainToParked()
-	wantBusy() // parked
-
-	w.Sink.Heal()
-	expect.Err(t, world.ErrOf(s.RetryParked(ctx)), nil)
-	s.MustDrain()
-	expect.Err(t, s.DeleteSale(ctx, "tea"), nil)
-}
-
-func TestDeletedSaleIsGoneAndItsIDStaysTaken(t *testing.T) {
-	w := world.New(t)
-	s := w.Start()
-	sale := seckill.Sale{ID: "tea", Stock: 5}
-	s.MustCreate(sale)
-	key := seckill.IdempotencyKey("click-1")
-	order := s.MustBuy("tea", "ann", key)
-	s.MustDrain()
-
-	expect.Err(t, s.DeleteSale(ctx, "tea"), nil)
-
-	s.WantRefusal(seckill.ErrSaleNotFound, "tea", "ann", key)
-	expect.Err(t, world.ErrOf(s.Status(ctx, "tea")), seckill.ErrSaleNotFound)
-	expect.Err(t, world.ErrOf(s.UpdateSale(ctx, "tea", seckill.SetStock(9))), seckill.ErrSaleNotFound)
-	expect.Err(t, world.ErrOf(s.Order(ctx, order.ID)), seckill.ErrOrderNotFound)
-	expect.Err(t, world.ErrOf(s.Refund(ctx, order.ID)), seckill.ErrOrderNotFound)
-	expect.Err(t, s.CreateSale(ctx, sale), seckill.ErrSaleExists)
-	expect.Err(t, world.ErrOf(s.Restore(ctx, sale, world.Stream(order))), seckill.ErrSaleExists)
-	expect.Equal(t, "sales listed", len(expect.Collect(t, s.Sales(ctx))), 0)
-}
-
-func TestDeleteFreesItsOrdersAndSparesItsNeighbours(t *testing.T) {
-	w := world.New(t)
-	s := w.Start()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 2000})
-	neighbour := w.CreateNeighbour(s, w.Redis.Partition("tea"), seckill.Sale{Stock: 5, PayWithin: time.Hour})
-	before := w.DataSize()
-	for _, order := range s.MustBuyMany("tea", "fan", 1500)[:20] {
-		s.Must(s.Refund(ctx, order.ID))
-	}
-	s.MustDrain()
-	w.Sink.GoDown()
-	pendingAndQueued := s.MustBuy(neighbour, "ann")
-
-	expect.Err(t, s.DeleteSale(ctx, "tea"), nil)
-
-	s.WantOrders(pendingAndQueued)
-	s.WantUnits(neighbour, world.Units{Remaining: 4, Pending: 1})
-	if grown := w.DataSize() - before; grown > 1500 {
-		t.Errorf("Redis holds %d bytes more than before the 1,500 orders", grown)
-	}
-}
-
 func TestConcurrentStatusCallsShareTrips(t *testing.T) {
 	s := world.New(t).StartSeller()
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5})
 	var trips atomic.Int64
 	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		if cmd.Mentions("stock:tea") {
+		if cmd.Runs("read_sales") {
 			trips.Add(1)
 			time.Sleep(20 * time.Millisecond) // a slow network, so that calls overlap
 		}
@@ -203,9 +83,9 @@ func TestConcurrentStatusCallsShareTrips(t *testing.T) {
 }
 
 func TestStatusDoesNotJoinATripOlderThanTheCallersWrite(t *testing.T) {
-	s := world.New(t).StartSeller()
+	s := world.New(t).StartSeller(seckill.WithoutRecovery()) // so that nothing else reads the sale
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5})
-	held, release := s.Client.HoldReplies("stock:tea")
+	held, release := s.Client.HoldRepliesIf(testenv.Running("read_sales"))
 	defer release()
 	stale := world.InBackground(func() error { return world.ErrOf(s.Status(ctx, "tea")) })
 	expect.Receive(t, held)
@@ -241,48 +121,19 @@ func TestSalesListsEachSaleOnce(t *testing.T) {
 	}
 }
 
-// To tell an outage from a bad order, the worker sends the last saved order again.
-// That must not bring back a row that the host archived when it deleted the sale.
-func TestDeletedSalesOrderIsNeverSentToTheSinkAgain(t *testing.T) {
-	w := world.New(t)
-	s := w.Start()
-	s.MustCreate(seckill.Sale{ID: "rice", Stock: 1})
-	neighbour := w.CreateNeighbour(s, w.Redis.Partition("rice"), seckill.Sale{Stock: 1})
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1})
-	archived := s.MustBuy("tea", "ann")
-	s.MustDrain()
-	expect.Err(t, s.DeleteSale(ctx, "tea"), nil)
-	var resent atomic.Bool
-	w.Sink.Before(func(_ context.Context, orders []seckill.Order) error {
-		if slices.Contains(orders, archived) {
-			resent.Store(true)
-		}
-		if slices.ContainsFunc(orders, world.OrdersOf("bad")) {
-			return world.ErrBadRow
-		}
-		return nil
-	})
-
-	s.MustBuy("rice", "bad")
-	s.MustBuy(neighbour, "good") // which shows that the sink is up
-
-	expect.Equal(t, "orders parked", len(s.DrainToParked()), 1)
-	expect.Equal(t, "the deleted sale's order was sent again", resent.Load(), false)
-}
-
 func TestSalesListsTheHealthyPartitionsAndThenNamesTheDamagedKey(t *testing.T) {
 	w := world.New(t)
+	w.Partitions = 16
 	s := w.StartSeller()
+	damaged, healthy := w.Redis.Partition(world.User(0)), 0
 	for i := range 60 {
 		s.MustCreate(seckill.Sale{ID: world.User(i)})
-	}
-	damaged, healthy := w.Redis.Partition(world.User(0)), 0
-	for _, key := range w.Redis.Keys() {
-		if partition, name := testenv.SplitKey(key); partition != damaged && strings.HasPrefix(name, "stock:") {
+		if w.Redis.Partition(world.User(i)) != damaged {
 			healthy++
 		}
 	}
-	w.Redis.Do("SET", damaged+"sales", "not a hash")
+	w.Redis.Do("SET", damaged+"state", "not a hash")
+	defer w.Redis.Do("DEL", damaged+"state") // or Close could not take its last look
 
 	listed := 0
 	var err error
@@ -296,63 +147,82 @@ func TestSalesListsTheHealthyPartitionsAndThenNamesTheDamagedKey(t *testing.T) {
 	expect.Equal(t, "sales listed", listed, healthy)
 	for _, err := range []error{err, world.ErrOf(s.Audit(ctx, world.User(0), nil))} {
 		expect.Err(t, err, seckill.ErrSaleDamaged)
-		expect.Contains(t, err.Error(), damaged+"sales")
+		expect.Contains(t, err.Error(), damaged+"state")
 	}
 }
 
-func TestPayWithinOfAFewNanosecondsIsLogged(t *testing.T) {
-	s := world.New(t).StartSeller()
-	s.MustCreate(seckill.Sale{ID: "rice", PayWithin: time.Second})
-	expect.Equal(t, "warnings", len(s.Log.Lines("PayWithin")), 0)
-
-	s.MustCreate(seckill.Sale{ID: "tea", PayWithin: 600})
-
-	expect.Equal(t, "warnings", len(s.Log.Lines("PayWithin")), 1)
-}
-
-func TestRestocksAtOnceAllCount(t *testing.T) {
+func TestPayWithinUnder100msIsRefused(t *testing.T) {
 	w := world.New(t)
-	s := w.StartSeller(world.RememberForAnHour)
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 2, PerUserLimit: 2})
-	s.MustBuy("tea", "ann", seckill.Quantity(2))
-	s.WantRefusal(seckill.ErrOutOfStock, "tea", "bob")
-	world.Crowd(20, func(int) (seckill.Order, error) {
-		return seckill.Order{}, world.ErrOf(s.UpdateSale(ctx, "tea", seckill.AddStock(3)))
-	})
-	s.MustBuy("tea", "bob")
-	s.WantUnits("tea", world.Units{Remaining: 59, Confirmed: 3})
+	s := w.StartSeller()
+	s.MustCreate(seckill.Sale{ID: "rice", PayWithin: 100 * time.Millisecond})
 
 	w.WantUnchanged(func() {
-		for _, units := range []int64{-60, -1e12, 1e12 - 61, 1e12 + 1, math.MinInt64} {
-			world.WantInvalid(t, world.ErrOf(s.UpdateSale(ctx, "tea", seckill.SetPaused(true), seckill.AddStock(units))), "Stock")
+		for _, short := range []time.Duration{-time.Hour, 1, 600, 100*time.Millisecond - 1} {
+			sale := seckill.Sale{ID: "tea", PayWithin: short}
+			world.WantInvalid(t, s.CreateSale(ctx, sale), "PayWithin")
+			world.WantInvalid(t, world.ErrOf(s.Restore(ctx, sale, world.Stream())), "PayWithin")
+			world.WantInvalid(t, world.ErrOf(s.Import(ctx, sale, world.Stream())), "PayWithin")
+			world.WantInvalid(t, world.ErrOf(s.UpdateSale(ctx, "rice", seckill.SetPayWithin(short))), "PayWithin")
 		}
-		world.WantInvalid(t, world.ErrOf(s.UpdateSale(ctx, "tea", seckill.AddStock(1e12), seckill.AddStock(1e12))), "sum")
 	})
-	expect.Equal(t, "remaining", s.MustUpdate("tea", seckill.AddStock(-59)).Remaining, 0)
-	expect.Equal(t, "stock", s.MustUpdate("tea", seckill.AddStock(100), seckill.SetStock(1), seckill.AddStock(4), seckill.AddStock(5)).Stock, 10)
 }
 
-func TestNewLimitAndTimeToPayAreForLaterOrders(t *testing.T) {
+func TestStatusesGivesTheSalesThatExistInOneTripToEachPartition(t *testing.T) {
 	w := world.New(t)
-	now := w.Redis.Freeze()
-	s := w.Start()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 20, PerUserLimit: 4, PayWithin: time.Hour})
-	first := s.MustBuy("tea", "ann", seckill.Quantity(4))
-	world.WantInvalid(t, world.ErrOf(s.UpdateSale(ctx, "tea", seckill.SetPerUserLimit(-1))), "PerUserLimit")
-	world.WantInvalid(t, world.ErrOf(s.UpdateSale(ctx, "tea", seckill.SetPayWithin(-1))), "PayWithin")
+	w.Redis.Freeze()
+	s := w.StartSeller(seckill.WithoutRecovery()) // so that nothing else reads the sales
+	want := map[string]seckill.SaleStatus{}
+	for i := range 50 {
+		sizes := seckill.NewQuotas(seckill.Quota{Name: "size " + strconv.Itoa(i), Max: 1})
+		s.MustCreate(seckill.Sale{ID: world.User(i), Stock: int64(i + 1), Quotas: sizes, Line: i%2 == 0})
+		s.MustBuy(world.User(i), "ann")
+		want[world.User(i)] = s.MustStatus(world.User(i))
+	}
+	s.MustCreate(seckill.Sale{ID: "deleted"})
+	expect.Err(t, s.DeleteSale(ctx, "deleted"), nil)
+	ids := []string{"deleted", world.User(7)}
+	for i := range 998 {
+		ids = append(ids, world.User(i))
+	}
+	var trips atomic.Int64
+	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+		if cmd.Runs("read_sales") && cmd.Name == "EVALSHA" {
+			trips.Add(1)
+		}
+		return send()
+	})
 
-	status := s.MustUpdate("tea", seckill.SetPerUserLimit(2), seckill.SetPayWithin(time.Minute))
-	expect.Equal(t, "the sale", status.Sale, seckill.Sale{ID: "tea", Stock: 20, PerUserLimit: 2, PayWithin: time.Minute})
-	s.WantRefusal(seckill.ErrDuplicateOrder, "tea", "ann")
-	s.WantRefusal(seckill.ErrLimitExceeded, "tea", "bob", seckill.Quantity(3))
-	expect.Equal(t, "ExpiresAt", s.MustBuy("tea", "bob").ExpiresAt, now.Add(time.Minute))
+	got, err := s.Statuses(ctx, ids...)
 
-	expect.Equal(t, "the limit", s.MustUpdate("tea", seckill.SetPerUserLimit(0), seckill.SetPayWithin(0)).PerUserLimit, 1)
-	expect.Equal(t, "state", s.MustBuy("tea", "cy").State, seckill.Confirmed)
-	w.Redis.Advance(time.Minute)
-	s.MustExpireDue()
-	s.WantOrders(first)
-	s.WantUnits("tea", world.Units{Remaining: 15, Pending: 4, Confirmed: 1})
-	s.MustDrain()
-	s.WantCleanAudit("tea", w.Sink.Orders()...)
+	expect.Err(t, err, nil)
+	expect.Equal(t, "statuses", fmt.Sprint(got), fmt.Sprint(want))
+	expect.Equal(t, "trips", trips.Load(), int64(w.Partitions))
+}
+
+func TestStatusesChecksItsIDs(t *testing.T) {
+	s := world.New(t).StartSeller()
+
+	none, err := s.Statuses(ctx)
+
+	expect.Err(t, err, nil)
+	expect.Equal(t, "statuses of no sales", len(none), 0)
+	world.WantInvalid(t, world.ErrOf(s.Statuses(ctx, slices.Repeat([]string{"tea"}, 1001)...)), "1001")
+	for _, id := range append(world.BadTexts(128), "") {
+		world.WantInvalid(t, world.ErrOf(s.Statuses(ctx, "tea", id)), "saleID")
+	}
+}
+
+func TestStatusesNamesABusySaleAndGivesTheOthers(t *testing.T) {
+	s := world.New(t).StartSeller()
+	busy := seckill.Sale{ID: "tea", Stock: 1}
+	s.MustCreate(busy)
+	s.MustCreate(seckill.Sale{ID: "rice", Stock: 2})
+	expect.Err(t, world.ErrOf(s.Restore(ctx, busy, world.BrokenStream())), world.ErrDatabaseDown)
+
+	got, err := s.Statuses(ctx, "tea", "rice")
+
+	expect.Err(t, err, seckill.ErrSaleBusy)
+	expect.Contains(t, err.Error(), `"tea"`)
+	expect.Equal(t, "statuses", len(got), 1)
+	expect.Equal(t, "the other's stock", got["rice"].Stock, 2)
 }

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/redis/rueidis"
+
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
 	"github.com/seckill/seckill/internal/testing/testenv"
@@ -224,7 +225,7 @@ func TestConcurrentPurchasesShareTripsToRedis(t *testing.T) {
 	}
 }
 
-func TestUsersWithManyOrdersAreAllAnsweredAFewToARun(t *testing.T) {
+func TestUsersWithManyOrdersAreAllAnswered(t *testing.T) {
 	const users, ordersEach = 12, 250 // together more than one run reads
 	w := world.New(t)
 	s := w.StartSeller()
@@ -234,20 +235,11 @@ func TestUsersWithManyOrdersAreAllAnsweredAFewToARun(t *testing.T) {
 		return s.Buy(ctx, "tea", world.User(i/ordersEach), key(i))
 	})
 	world.WantOutcomes(t, outcomes, world.Tally{"ok": users * ordersEach})
-	var postponed atomic.Bool
-	s.Client.Inject(func(_ context.Context, _ testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		reply := send()
-		if text, _ := reply.ToString(); strings.Contains(text, "\x00P\x00") {
-			postponed.Store(true)
-		}
-		return reply
-	})
 
 	repeats, _ := world.Crowd(200, func(i int) (seckill.Order, error) {
 		return s.Buy(ctx, "tea", world.User(i%users), key(i%users*ordersEach+i))
 	})
 
-	expect.Equal(t, "some purchases were postponed", postponed.Load(), true)
 	expect.Equal(t, "repeats answered", len(repeats), 200)
 	for _, order := range repeats {
 		expect.Equal(t, "the repeat is an order made before", slices.Contains(orders, order), true)
@@ -273,4 +265,95 @@ func TestUserIDsThatJSONMustEscapeStayApart(t *testing.T) {
 		expect.Err(t, err, nil)
 		world.WantSameOrders(t, found, []seckill.Order{order})
 	}
+}
+
+func TestUsersOldOrdersDoNotMakeTheirCallsDear(t *testing.T) {
+	const old = 990
+	w := world.NewCounting(t)
+	s := w.StartSeller()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 2000, PerUserLimit: 1000})
+	key := func(i int) seckill.BuyOption { return seckill.IdempotencyKey("click-" + strconv.Itoa(i)) }
+	// Long metadata gives each order a block of its own.
+	orders, outcomes := world.Crowd(old, func(i int) (seckill.Order, error) {
+		return s.Buy(ctx, "tea", "regular", key(i), seckill.Metadata(strings.Repeat("x", 1024)))
+	})
+	world.WantOutcomes(t, outcomes, world.Tally{"ok": old})
+	newcomer := w.CostOf(s, func() { s.MustBuy("tea", "newcomer", key(0)) })
+
+	for name, call := range map[string]func(){
+		"a new key": func() { s.MustBuy("tea", "regular", key(old)) },
+		"a repeated key": func() {
+			expect.Equal(t, "the repeat is old", slices.Contains(orders, s.MustBuy("tea", "regular", key(500))), true)
+		},
+		"UserOrders": func() {
+			found, err := s.UserOrders(ctx, "tea", "regular")
+			expect.Err(t, err, nil)
+			expect.Equal(t, "all are found", len(found) >= old, true)
+		},
+	} {
+		if cost := w.CostOf(s, call); cost.Commands > 3*newcomer.Commands {
+			t.Errorf("%s takes %d commands, and a newcomer's purchase %d", name, cost.Commands, newcomer.Commands)
+		}
+	}
+}
+
+// Some proxies take all from a key's first brace to its last for its hash tag.
+func TestNoIDIsPartOfAKey(t *testing.T) {
+	w := world.New(t)
+	s := w.Start()
+	const id = "odd}{id}"
+	fixedKey := regexp.MustCompile("^" + w.Redis.Prefix + `:\{[a-z]+\}:v3:(state|queue|due|lines|sales|parked)$`)
+	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+		for _, key := range cmd.Keys {
+			if !fixedKey.MatchString(key) {
+				t.Errorf("a script has the key %q", key)
+			}
+		}
+		return send()
+	})
+
+	s.WantRefusal(seckill.ErrSaleNotFound, id, id)
+	s.MustCreate(seckill.Sale{ID: id, Stock: 1, Line: true})
+	order := s.MustBuy(id, id, quota(id, 1), seckill.IdempotencyKey(id))
+	s.MustJoin(id, "ann}")
+	s.Must(s.Refund(ctx, order.ID))
+	s.MustServe(id)
+	s.MustDrain()
+
+	expect.Equal(t, "orders saved", len(w.Sink.Orders()), 2)
+	for _, key := range w.Redis.Keys() {
+		expect.Equal(t, key+" is one of the fixed keys", fixedKey.MatchString(key), true)
+	}
+}
+
+func TestMistypedSaleFailsNoPurchaseThatSharesItsBatch(t *testing.T) {
+	w := world.New(t)
+	w.Partitions = 1
+	s := w.StartSeller(seckill.WithRefusalTTL(0))
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 200})
+
+	_, outcomes := world.Crowd(400, func(i int) (seckill.Order, error) {
+		return s.Buy(ctx, []string{"tea", "tea}", "tea", "{tea}"}[i%4], world.User(i))
+	})
+
+	world.WantOutcomes(t, outcomes, world.Tally{"ok": 200, "sale_not_found": 200})
+}
+
+func TestCrossSlotErrorIsADefiniteRefusal(t *testing.T) {
+	w := world.New(t)
+	s := w.StartSeller(seckill.WithTimeout(5 * time.Second))
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1})
+	proxy := w.Redis.Connect()
+	s.Client.Inject(func(ctx context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+		if !cmd.Runs("seckill") {
+			return send()
+		}
+		const refuse = `return redis.error_reply("CROSSSLOT Keys in request don't hash to the same slot")`
+		return proxy.Do(ctx, proxy.B().Eval().Script(refuse).Numkeys(1).Key(cmd.Keys[0]).Build())
+	})
+
+	_, err := s.Buy(ctx, "tea", "ann")
+
+	world.WantDefiniteFailure(t, err)
+	expect.Contains(t, err.Error(), "CROSSSLOT")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -158,6 +159,10 @@ func TestNewRefusesBadOptions(t *testing.T) {
 		{"sinkTimeout", seckill.WithSinkTimeout(0)},
 		{"refusalTTL", seckill.WithRefusalTTL(-1)},
 		{"sink", seckill.WithOrderSink(seckill.OrderSinkFunc(nil))},
+		{"sink", seckill.WithOrderSink((*world.Sink)(nil))},
+		{"source", seckill.WithRecovery((*world.Recovery)(nil))},
+		{"partitions", seckill.WithPartitions(0)},
+		{"partitions", seckill.WithPartitions(8)},
 		{"option", nil},
 		{"replicas", seckill.WithMinReplicas(-1)},
 	} {
@@ -169,11 +174,11 @@ func TestNewRefusesBadOptions(t *testing.T) {
 
 func TestNewsContextBoundsOnlyTheStart(t *testing.T) {
 	w := world.New(t)
+	seller := w.StartSeller()
 	start, endStart := context.WithCancel(ctx)
 	s, err := seckill.New(start, w.Redis.Connect(), seckill.WithKeyPrefix(w.Redis.Prefix), seckill.WithOrderSink(w.Sink))
 	expect.Err(t, err, nil)
 	defer s.Close(ctx)
-	seller := w.StartSeller()
 
 	endStart()
 
@@ -198,6 +203,7 @@ func (c withDeadReplica) Nodes() map[string]rueidis.Client {
 
 func TestNewPassesOverADeadReplica(t *testing.T) {
 	w := world.New(t)
+	w.StartSeller()
 	dead := w.Redis.Connect()
 	dead.Close()
 
@@ -205,4 +211,33 @@ func TestNewPassesOverADeadReplica(t *testing.T) {
 
 	expect.Err(t, err, nil)
 	expect.Err(t, s.Close(ctx), nil)
+}
+
+func TestIdleInstanceSendsFewCommandsHoweverManySalesThereAre(t *testing.T) {
+	const heartbeats = 10 // which take a second each by default
+	w := world.NewCounting(t)
+	w.Partitions = 1
+	creator := w.StartSeller()
+	for i := range 300 {
+		creator.MustCreate(seckill.Sale{ID: world.User(i), Stock: 1, PayWithin: time.Hour, Line: i%2 == 0})
+	}
+	creator.MustClose()
+	w.Hold = 200 * time.Millisecond
+	s := w.Recovery().Start()
+	counts := make(chan int, 1000) // of commands, before each heartbeat
+	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+		if cmd.Runs("look") {
+			counts <- w.Redis.Commands()
+		}
+		return send()
+	})
+
+	// It first learns of the sales, and compares them with its source.
+	expect.Eventually(t, "heartbeats take at most 30 commands each", func() bool {
+		first, last := expect.Receive(t, counts), 0
+		for range heartbeats {
+			last = expect.Receive(t, counts)
+		}
+		return last-first <= 30*heartbeats
+	})
 }

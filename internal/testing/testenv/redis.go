@@ -52,6 +52,7 @@ type Redis struct {
 	t     testing.TB
 	url   string
 	admin rueidis.Client
+	own   *miniredis.Miniredis // nil for a real server
 }
 
 // Start returns a Redis that is cleaned up with the test.
@@ -69,9 +70,15 @@ func Start(t testing.TB) *Redis {
 // StartMiniredis is [Start] for a test that needs a whole server to itself.
 func StartMiniredis(t testing.TB) *Redis {
 	t.Helper()
-	url := "redis://" + miniredis.RunT(t).Addr()
-	return open(t, url, url)
+	server := miniredis.RunT(t)
+	url := "redis://" + server.Addr()
+	r := open(t, url, url)
+	r.own = server
+	return r
 }
+
+// Commands returns how many a Redis from [StartMiniredis] has run, those inside scripts included.
+func (r *Redis) Commands() int { return r.own.CommandCount() }
 
 func open(t testing.TB, url, adminURL string) *Redis {
 	t.Helper()

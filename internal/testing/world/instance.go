@@ -6,6 +6,7 @@ import (
 	"iter"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,6 +23,8 @@ type Instance struct {
 	T      *testing.T
 	Client *testenv.Client
 	Log    *Log
+
+	closeHasFailed atomic.Bool
 }
 
 // RememberForAnHour keeps a remembered refusal for longer than any test lasts.
@@ -131,6 +134,15 @@ func (s *Instance) MustAudit(saleID string, saved iter.Seq2[seckill.Order, error
 	report, err := s.Audit(ctx, saleID, saved)
 	expect.Err(s.T, err, nil)
 	return report
+}
+
+// Close notes a failure that the test has seen, so that the Close at its end may fail too.
+func (s *Instance) Close(ctx context.Context) error {
+	err := s.Seckiller.Close(ctx)
+	if err != nil {
+		s.closeHasFailed.Store(true)
+	}
+	return err
 }
 
 // MustClose closes the instance before the test ends.

@@ -107,7 +107,7 @@ func (w *World) StartSeller(opts ...seckill.Option) *Instance {
 	w.T.Cleanup(func() {
 		s.Client.Inject(nil)
 		s.Client.Resume()
-		if err := s.Close(Within(w.T, expect.Patience)); err != nil {
+		if err := s.Seckiller.Close(Within(w.T, expect.Patience)); err != nil && !s.closeHasFailed.Load() {
 			w.T.Errorf("Close: %v", err)
 		}
 		if w.T.Failed() {
