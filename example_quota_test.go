@@ -151,3 +151,31 @@ func ExampleSeckiller_Extend() {
 	// pending for 20m0s
 	// pending for 20m0s
 }
+
+// The sale owns its sizes, so a purchase only names one, and a restock is one update.
+func ExampleAddQuota() {
+	sizes := seckill.NewQuotas(seckill.Quota{Name: "42", Max: 1}, seckill.Quota{Name: "43", Max: 2})
+	s, _, stop := exampleSale(seckill.Sale{ID: "runner", Stock: 3, Quotas: sizes})
+	defer stop()
+	ctx := context.Background()
+
+	buy := func(userID, size string) {
+		_, err := s.Buy(ctx, "runner", userID, seckill.Within(seckill.Quota{Name: size}))
+		fmt.Println(userID, size, seckill.ErrorCode(err))
+	}
+	buy("ann", "42")
+	buy("bob", "42")
+
+	status, err := s.UpdateSale(ctx, "runner", seckill.AddQuota("42", 1), seckill.AddStock(1))
+	exampleCheck(err)
+	for size := range status.Quotas.All() {
+		fmt.Println("size", size.Name, "has", size.Max-int64(size.Units), "left")
+	}
+	buy("bob", "42")
+	// Output:
+	// ann 42 ok
+	// bob 42 quota_exceeded
+	// size 42 has 1 left
+	// size 43 has 2 left
+	// bob 42 ok
+}

@@ -183,10 +183,10 @@ func ExampleSeckiller_RetryParked() {
 	// 1 retried: ok
 }
 
-// After Redis loses its data, the saved orders bring the sale back, paused.
+// Without recovery, after Redis loses its data, the saved orders bring the sale back, paused.
 func ExampleSeckiller_Restore() {
 	sale := seckill.Sale{ID: "lantern", Stock: 10}
-	s, redis, stop := exampleSale(sale, seckill.WithLogger(slog.New(slog.DiscardHandler)))
+	s, redis, stop := exampleSale(sale, seckill.WithoutRecovery(), seckill.WithLogger(slog.New(slog.DiscardHandler)))
 	defer stop()
 	ctx := context.Background()
 	order := exampleBuy(s, "lantern", "u1")
@@ -284,4 +284,27 @@ func ExampleSeckiller_Join_tellingWinners() {
 	exampleCheck(err)
 	exampleCheck(s.Drain(ctx))
 	// Output: tell bob to pay
+}
+
+// Other code has sold two of five units. Its buyers cannot buy again.
+func ExampleSeckiller_Import() {
+	s, _, stop := exampleSeller()
+	defer stop()
+	ctx := context.Background()
+
+	sold := func(yield func(seckill.Order, error) bool) {
+		_ = yield(seckill.Order{IdempotencyKey: "1041", UserID: "ann", Quantity: 1, State: seckill.Confirmed}, nil) &&
+			yield(seckill.Order{IdempotencyKey: "1042", UserID: "bob", Quantity: 1, State: seckill.Pending}, nil)
+	}
+	report, err := s.Import(ctx, seckill.Sale{ID: "tea", Stock: 5, PayWithin: 15 * time.Minute}, sold)
+	exampleCheck(err)
+	status, err := s.UpdateSale(ctx, "tea", seckill.SetPaused(false))
+	exampleCheck(err)
+	fmt.Println(report.Added, "imported,", status.Remaining, "left")
+
+	_, err = s.Buy(ctx, "tea", "ann")
+	fmt.Println(seckill.ErrorCode(err))
+	// Output:
+	// 2 imported, 3 left
+	// duplicate_order
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/database"
 	"github.com/seckill/seckill/integration/internal/redisd"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/sqlsink"
 )
 
@@ -31,18 +32,24 @@ func (t store) instance(redis *redisd.Server, opts ...seckill.Option) *seckill.S
 	t.ok(err)
 	t.Cleanup(client.Close)
 	defaults := []seckill.Option{seckill.WithLogger(slog.New(slog.DiscardHandler)), seckill.WithTimeout(patience)}
-	s, err := seckill.New(t.Context(), client, append(defaults, opts...)...)
+	s, err := seckill.New(run.WithTuning(t.Context(), run.Tuning{Hold: 300 * time.Millisecond}), client, append(defaults, opts...)...)
 	t.ok(err)
 	t.Cleanup(func() { t.ok(s.Close(context.Background())) })
 	return s
 }
 
-// sell creates a sale, and has user0, user1 and so on buy from it in turn.
-func (t store) sell(s *seckill.Seckiller, sale seckill.Sale, buyers int) (orders []seckill.Order) {
+// sell creates a sale, and buys from it.
+func (t store) sell(s *seckill.Seckiller, sale seckill.Sale, buyers int) []seckill.Order {
 	t.Helper()
 	t.ok(s.CreateSale(t.Context(), sale))
+	return t.buy(s, sale.ID, buyers)
+}
+
+// buy has user0, user1 and so on buy in turn.
+func (t store) buy(s *seckill.Seckiller, saleID string, buyers int) (orders []seckill.Order) {
+	t.Helper()
 	for n := range buyers {
-		orders = append(orders, t.must(s.Buy(t.Context(), sale.ID, fmt.Sprint("user", n))))
+		orders = append(orders, t.must(s.Buy(t.Context(), saleID, fmt.Sprint("user", n))))
 	}
 	return orders
 }
@@ -85,11 +92,41 @@ func (t store) wantAgreement(s *seckill.Seckiller, sink *sqlsink.Sink, saleID st
 	}
 }
 
-// Redis is wiped, and the sale comes back from SQL.
+// Redis and the only instance are lost together, and a new instance needs no option and no CreateSale.
+func TestEverySaleComesBackFromSQL(t *testing.T) {
+	onEach(t, func(t store) {
+		ctx, sink := t.Context(), t.sink()
+		s := t.instance(t.redis(), seckill.WithOrderSink(sink))
+		sizes := seckill.NewQuotas(seckill.Quota{Name: "四二", Max: 2})
+		orders := t.sell(s, seckill.Sale{ID: "茶", Stock: 10, PayWithin: time.Hour, Quotas: sizes, Line: true}, 3)
+		t.must(s.Buy(ctx, "茶", "sized", seckill.Within(seckill.Quota{Name: "四二"})))
+		paid := t.must(s.Confirm(ctx, orders[0].ID, seckill.PaidWith("pay-1")))
+		t.must(s.Cancel(ctx, orders[1].ID, seckill.NoRestock()))
+		want, err := s.UpdateSale(ctx, "茶", seckill.AddStock(5), seckill.SetPaused(true))
+		t.ok(err)
+		t.sell(s, seckill.Sale{ID: "deleted", Stock: 1}, 1)
+		t.ok(t.drain(s))
+		t.ok(s.DeleteSale(ctx, "deleted"))
+		t.ok(s.Close(ctx))
+
+		s = t.instance(t.redis(), seckill.WithOrderSink(sink))
+		t.ok(t.drain(s))
+		got, err := s.Status(ctx, "茶")
+		t.ok(err)
+		got.Now = want.Now
+		t.equal("the status", got, want)
+		t.equal("the paid order", t.must(s.Order(ctx, paid.ID)), paid)
+		t.wantAgreement(s, sink, "茶")
+		_, err = s.Status(ctx, "deleted")
+		t.is(err, seckill.ErrSaleNotFound)
+	})
+}
+
+// Redis is wiped, and the host brings the sale back from SQL.
 func TestRestoreFromSQL(t *testing.T) {
 	onEach(t, func(t store) {
 		ctx, redis, sink := t.Context(), t.redis(), t.sink()
-		s := t.instance(redis, seckill.WithOrderSink(sink))
+		s := t.instance(redis, seckill.WithOrderSink(sink), seckill.WithoutRecovery())
 		sale := seckill.Sale{ID: "茶 {🍵}", Stock: 10, PayWithin: time.Hour}
 		orders := t.sell(s, sale, 5)
 		orders[0] = t.must(s.Confirm(ctx, orders[0].ID))
@@ -125,7 +162,7 @@ func TestRestoreFromSQL(t *testing.T) {
 func TestSaleThatRedisForgotCannotOversellSQL(t *testing.T) {
 	onEach(t, func(t store) {
 		ctx, redis, sink := t.Context(), t.redis(), t.sink()
-		s := t.instance(redis, seckill.WithOrderSink(sink))
+		s := t.instance(redis, seckill.WithOrderSink(sink), seckill.WithoutRecovery())
 		sale := seckill.Sale{ID: "tea", Stock: 3}
 		orders := t.sell(s, sale, 3)
 		t.ok(t.drain(s))
@@ -172,6 +209,7 @@ func TestWorkerOutlivesItsQueue(t *testing.T) {
 			queues, err := reply.AsStrSlice()
 			t.ok(err)
 			t.ok(redis.Run(append([]string{"DEL"}, queues...)...))
+			t.ok(t.drain(s)) // which waits until the key has been made again
 			orders = append(orders, t.must(s.Buy(t.Context(), "tea", fmt.Sprint("later", round))))
 		}
 		t.ok(t.drain(s))
@@ -253,13 +291,14 @@ func TestOutageLosesAndParksNothing(t *testing.T) {
 				},
 			}))
 			t.sell(s, seckill.Sale{ID: "before", Stock: 10}, 10)
+			t.sell(s, seckill.Sale{ID: "during", Stock: 100}, 0) // a new sale needs the database
 			t.ok(t.drain(s))
 
 			server.Kill()
 			if engine == database.SQLite {
 				t.exec("ALTER TABLE seckill_orders RENAME TO away")
 			}
-			orders := t.sell(s, seckill.Sale{ID: "during", Stock: 100}, 100)
+			orders := t.buy(s, "during", 100)
 			t.await("the sink to fail", func() bool { return failures.Load() >= failuresPerOutage })
 			t.ok(server.Restart(t.Context()))
 			if engine == database.SQLite {

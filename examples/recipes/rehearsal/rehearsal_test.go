@@ -29,6 +29,11 @@ func start(t *testing.T, db *sql.DB) *seckilltest.Env {
 func sellOut(t *testing.T, env *seckilltest.Env, saleID string) {
 	t.Helper()
 	testkit.Must(t, env.CreateSale(t.Context(), seckill.Sale{ID: saleID, Stock: stock, PayWithin: time.Hour}))
+	buyAll(t, env, saleID)
+}
+
+func buyAll(t *testing.T, env *seckilltest.Env, saleID string) {
+	t.Helper()
 	var last seckill.Order
 	for user := range stock {
 		order, err := env.Buy(t.Context(), saleID, strconv.Itoa(user), seckill.Within(seckill.Quota{Name: "size:m", Max: stock}))
@@ -67,6 +72,19 @@ func TestResetRemovesOnlyTheRehearsal(t *testing.T) {
 	}
 }
 
+func TestResetRehearsalDoesNotComeBackOnAnEmptyRedis(t *testing.T) {
+	db, ctx := testkit.OpenSQLite(t), t.Context()
+	env := start(t, db)
+	sellOut(t, env, "tea-rehearsal-1")
+	testkit.Must(t, errors.Join(Reset(ctx, env.Seckiller, db, "tea-rehearsal-1"), env.Close(ctx)))
+
+	env = start(t, db)
+	testkit.Must(t, env.Drain(ctx))
+	if _, err := env.Status(ctx, "tea-rehearsal-1"); !errors.Is(err, seckill.ErrSaleNotFound) {
+		t.Errorf("the rehearsal's status: %v", err)
+	}
+}
+
 // rehearseUnderTheRealID returns a database that is left of a sold-out "tea", whose Redis is gone.
 func rehearseUnderTheRealID(t *testing.T) *sql.DB {
 	t.Helper()
@@ -89,7 +107,8 @@ func TestEmptyingOnlyTheOrdersParksTheRealSaleUntilARecount(t *testing.T) {
 	db, ctx := rehearseUnderTheRealID(t), t.Context()
 	testkit.Exec(t, db, "DELETE FROM seckill_orders")
 	env := start(t, db)
-	sellOut(t, env, "tea")
+	testkit.Must(t, env.Drain(ctx)) // by which the sale is back, from its row in seckill_sales
+	buyAll(t, env, "tea")
 	if err := env.Drain(ctx); !errors.Is(err, seckill.ErrOrdersParked) {
 		t.Fatalf("Drain: %v", err)
 	}
