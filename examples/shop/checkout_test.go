@@ -20,7 +20,7 @@ func TestNoMoneyIsTakenForAnOrderThatIsNotHeld(t *testing.T) {
 	s.advance(s.cfg.payWithin + time.Second)
 	for _, order := range []seckill.Order{expired, cancelled} {
 		s.pay(order).want(http.StatusConflict, `"not_payable"`)
-		s.as(order.UserID, "GET", orderPath(order)+"/payment").want(http.StatusOK, `"unpaid"`)
+		s.wantReturned(order.UserID)
 	}
 
 	paid := s.buy("u3")

@@ -70,7 +70,7 @@ func (c config) databases() int {
 }
 
 func (c config) firstSale() seckill.Sale {
-	return c.scheduled(seckill.Sale{ID: c.saleID, Stock: c.stock}, c.startsIn)
+	return c.scheduled(seckill.Sale{ID: c.saleID, Stock: c.stock, Quotas: splitIntoSizes(c.stock)}, c.startsIn)
 }
 
 func (c config) lineSale() seckill.Sale {

@@ -54,11 +54,7 @@ func (d *demo) sendShoppers(ctx context.Context, c *crowd) error {
 // shopper buys as the nth member of a crowd. Every fourth one never pays, so some units come back
 // when their holds expire.
 func (d *demo) shopper(ctx context.Context, n int) error {
-	names := d.first.sizes.names()
-	size, err := d.first.sizes.choose(names[n%len(names)])
-	if err != nil {
-		return err
-	}
+	size := seckill.Within(seckill.Quota{Name: sizes[n%len(sizes)]})
 	order, err := d.first.seller.Buy(ctx, d.first.saleID, "crowd-"+rand.Text(), size)
 	if err == nil && n%4 != 3 {
 		_, err = d.first.seller.Confirm(ctx, order.ID)
@@ -99,7 +95,7 @@ func (d *demo) sendNeighbours(w http.ResponseWriter, r *http.Request) error {
 	}
 	status, err := seller.Status(ctx, saleID)
 	if err == nil && status.Now.Before(status.StartsAt) {
-		_, err = seller.UpdateSale(ctx, saleID, seckill.SetWindow(status.Now, status.EndsAt))
+		_, err = seller.UpdateSale(ctx, saleID, seckill.SetStartsAt(status.Now), seckill.SetPaused(false))
 	}
 	if err != nil {
 		return err

@@ -13,14 +13,8 @@ import (
 	"github.com/seckill/seckill/sqlsink"
 )
 
-// database holds the library's tables and the shop's own.
-type database struct {
-	orders   *sqlsink.Sink
-	payments ledger
-}
-
-// openDatabase opens the database that cfg names, or a temporary one, and creates its tables.
-func openDatabase(ctx context.Context, cfg config) (db database, closeDatabase func(), err error) {
+// openDatabase opens the database that cfg names, or a temporary one, and creates sqlsink's tables.
+func openDatabase(ctx context.Context, cfg config) (sink *sqlsink.Sink, closeDatabase func(), err error) {
 	switch {
 	case cfg.mysql != "":
 		return openSQL(ctx, "mysql", cfg.mysql, sqlsink.MySQL)
@@ -31,20 +25,20 @@ func openDatabase(ctx context.Context, cfg config) (db database, closeDatabase f
 	}
 	dir, err := os.MkdirTemp("", "seckill-shop-")
 	if err != nil {
-		return database{}, nil, err
+		return nil, nil, err
 	}
-	db, closePool, err := openSQL(ctx, "sqlite", filepath.Join(dir, "shop.db"), sqlsink.SQLite)
+	sink, closePool, err := openSQL(ctx, "sqlite", filepath.Join(dir, "shop.db"), sqlsink.SQLite)
 	if err != nil {
 		_ = os.RemoveAll(dir)
-		return database{}, nil, err
+		return nil, nil, err
 	}
-	return db, func() { closePool(); _ = os.RemoveAll(dir) }, nil
+	return sink, func() { closePool(); _ = os.RemoveAll(dir) }, nil
 }
 
-func openSQL(ctx context.Context, driver, source string, dialect sqlsink.Dialect) (db database, closePool func(), err error) {
+func openSQL(ctx context.Context, driver, source string, dialect sqlsink.Dialect) (sink *sqlsink.Sink, closePool func(), err error) {
 	pool, err := sql.Open(driver, source)
 	if err != nil {
-		return database{}, nil, err
+		return nil, nil, err
 	}
 	defer func() {
 		if err != nil {
@@ -55,15 +49,11 @@ func openSQL(ctx context.Context, driver, source string, dialect sqlsink.Dialect
 	if dialect == sqlsink.SQLite {
 		pool.SetMaxOpenConns(1) // SQLite has one writer; queueing here avoids "database is locked"
 	}
-	if db.orders, err = sqlsink.New(pool, dialect); err != nil {
-		return database{}, nil, err
+	if sink, err = sqlsink.New(pool, dialect); err != nil {
+		return nil, nil, err
 	}
-	if err = db.orders.Migrate(ctx); err != nil {
-		return database{}, nil, err
+	if err = sink.Migrate(ctx); err != nil {
+		return nil, nil, err
 	}
-	db.payments = ledger{db: pool, dialect: dialect}
-	if err = db.payments.createTable(ctx); err != nil {
-		return database{}, nil, err
-	}
-	return db, func() { _ = pool.Close() }, nil
+	return sink, func() { _ = pool.Close() }, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -11,13 +12,15 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/sqlsink"
 )
 
-// demo plays the outside world: a payment provider here, crowds in crowd.go,
+// demo plays the outside world: a payment provider here and in provider.go, crowds in crowd.go,
 // and a Redis that forgets in forget.go. A real shop has none of these files.
 type demo struct {
 	first, line  *shop
 	webhookURL   string
+	provider     provider
 	amnesia      amnesia
 	crowdRunning atomic.Bool
 	closing      atomic.Bool
@@ -28,6 +31,8 @@ func (d *demo) addRoutes(mux *http.ServeMux, first, line *shop) {
 	d.first, d.line = first, line
 	mux.Handle("POST /demo/pay/{id}", standInLogin(first.oneAtATime(d.pay)))
 	mux.Handle("POST /demo/late-payment", standInLogin(d.payLate))
+	mux.Handle("GET /demo/refunds", standInLogin(d.provider.listRefunds(first)))
+	mux.Handle("GET /line/demo/refunds", standInLogin(d.provider.listRefunds(line)))
 	mux.Handle("POST /demo/crowd", d.unleash(d.sendShoppers))
 	mux.Handle("GET /demo/queue", endpoint(d.showQueue))
 	mux.Handle("POST /demo/forget", endpoint(d.amnesia.forget))
@@ -64,8 +69,9 @@ func (d *demo) charge(w http.ResponseWriter, r *http.Request, id seckill.OrderID
 	// Once it has the money, a provider tells the shop even if the buyer has left.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), paymentTime)
 	defer cancel()
+	event := paymentEvent{OrderID: id, PaymentID: "pay-" + rand.Text()}
 	for range 2 {
-		if err := d.sendWebhook(ctx, paymentEvent{OrderID: id}); err != nil {
+		if err := d.sendWebhook(ctx, event); err != nil {
 			return &problem{http.StatusBadGateway, "webhook_failed", "The payment did not reach the shop: " + err.Error()}
 		}
 	}
@@ -108,21 +114,26 @@ func (d *demo) showQueue(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusOK, queueFigures{Queued: stats.Queued, Saved: d.saved.Load(), Parked: stats.Parked})
 }
 
-// slowed holds each batch for a second while a crowd runs. At the database's
-// real speed, the queue would empty too fast to see.
-func (d *demo) slowed(sink seckill.OrderSink) seckill.OrderSinkFunc {
-	return func(ctx context.Context, orders []seckill.Order) error {
-		if d.crowdRunning.Load() {
-			if err := pause(ctx, time.Second); err != nil {
-				return err
-			}
-		}
-		if err := sink.SaveOrders(ctx, orders); err != nil {
+// A slowedSink holds each batch for a second while a crowd runs. At the database's real speed, the queue would empty too
+// fast to see. It embeds the sink, and so is still a source from which the library can recover.
+type slowedSink struct {
+	*sqlsink.Sink
+	demo *demo
+}
+
+func (d *demo) slowed(sink *sqlsink.Sink) slowedSink { return slowedSink{sink, d} }
+
+func (s slowedSink) SaveOrders(ctx context.Context, orders []seckill.Order) error {
+	if s.demo.crowdRunning.Load() {
+		if err := pause(ctx, time.Second); err != nil {
 			return err
 		}
-		d.saved.Add(int64(len(orders)))
-		return nil
 	}
+	if err := s.Sink.SaveOrders(ctx, orders); err != nil {
+		return err
+	}
+	s.demo.saved.Add(int64(len(orders)))
+	return nil
 }
 
 func pause(ctx context.Context, d time.Duration) error {

@@ -10,7 +10,7 @@ import (
 )
 
 // amnesia empties the embedded Redis, and follows what the library does about it. It repairs
-// nothing: that is all the work of WithRecovery.
+// nothing: that is all the library's work.
 type amnesia struct {
 	redis *miniredis.Miniredis // nil on a real server, which the demo never empties
 

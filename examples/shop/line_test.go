@@ -39,7 +39,7 @@ func TestBotsLeaveWhenTheShopStops(t *testing.T) {
 	(<-outcomes).want(http.StatusOK, `"not_started"`)
 }
 
-func TestForgettingKeepsTheLinesOrdersButNotItsPlaces(t *testing.T) {
+func TestForgettingKeepsTheLinesOrdersAndPlaces(t *testing.T) {
 	t.Parallel()
 	s := startShop(t, "-pay-within", "1h")
 	s.send("POST", "/line/demo/neighbours", "").want(http.StatusNoContent)
@@ -49,5 +49,5 @@ func TestForgettingKeepsTheLinesOrdersButNotItsPlaces(t *testing.T) {
 		progress := decode[recoveryProgress](s.send("GET", "/line/demo/recovery", ""), http.StatusOK)
 		return progress.Resumed && progress.Restored == 3
 	})
-	s.as("u1", "POST", "/line/api/place").want(http.StatusOK, `"position":1}`)
+	s.as("u1", "POST", "/line/api/place").want(http.StatusOK, `"position":6`)
 }

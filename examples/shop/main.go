@@ -49,7 +49,7 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 	}
 	defer redis.close()
 
-	db, closeDatabase, err := openDatabase(ctx, cfg)
+	sink, closeDatabase, err := openDatabase(ctx, cfg)
 	if err != nil {
 		return fmt.Errorf("open the database: %w", err)
 	}
@@ -58,8 +58,7 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 	metrics, demo := newMetrics(), &demo{webhookURL: url + webhookPath, amnesia: amnesia{redis: redis.embedded}}
 	seller, err := seckill.New(ctx, redis.client,
 		seckill.WithKeyPrefix("seckill-shop"),
-		seckill.WithOrderSink(demo.slowed(db.orders)),
-		seckill.WithRecovery(db.orders),
+		seckill.WithOrderSink(demo.slowed(sink)),
 		seckill.WithTimeout(2*time.Second),
 		seckill.WithHooks(demo.amnesia.watching(metrics.hooks())),
 	)
@@ -67,7 +66,7 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 		return err
 	}
 	metrics.registry.MustRegister(queueCollector(seller.QueueStats))
-	first := &shop{seller: seller, payments: db.payments, webhookSecret: cfg.webhookSecret, metrics: metrics, busyUsers: new(sync.Map)}
+	first := &shop{seller: seller, refund: demo.provider.refund, webhookSecret: cfg.webhookSecret, metrics: metrics, busyUsers: new(sync.Map)}
 	line := new(*first)
 
 	mux := routes(first, line)
@@ -79,9 +78,9 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 	}
 	server.RegisterOnShutdown(func() { demo.closing.Store(true) })
 
-	err = first.open(ctx, db.orders, cfg.firstSale())
+	err = first.open(ctx, cfg.firstSale())
 	if err == nil {
-		err = line.open(ctx, db.orders, cfg.lineSale())
+		err = line.open(ctx, cfg.lineSale())
 	}
 	if err == nil {
 		fmt.Fprintln(out, "listening on", url)

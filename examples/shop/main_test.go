@@ -18,13 +18,13 @@ func TestStopSavesEveryOrderAndRestartKeepsTheSale(t *testing.T) {
 	}
 	s.stop()
 
-	db, closeDatabase, err := openDatabase(t.Context(), s.cfg)
+	sink, closeDatabase, err := openDatabase(t.Context(), s.cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer closeDatabase()
 	saved := 0
-	for _, err := range db.orders.Orders(t.Context(), s.cfg.saleID) {
+	for _, err := range sink.Orders(t.Context(), s.cfg.saleID) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -58,6 +58,7 @@ func TestShopIsNotReadyWhileRedisOnlyReads(t *testing.T) {
 		}
 		return command == "HSET"
 	})
+	defer s.redis.Server().SetPreHook(nil) // so that the shop can stop
 
 	s.send("GET", "/api/sale", "").want(http.StatusOK)
 	s.send("GET", "/readyz", "").want(http.StatusServiceUnavailable)

@@ -14,7 +14,7 @@ import (
 type metrics struct {
 	registry              *prometheus.Registry
 	calls, batches, saves *prometheus.HistogramVec
-	parked, refundsNeeded prometheus.Counter
+	parked                prometheus.Counter
 	losses, restored      prometheus.Counter
 }
 
@@ -29,14 +29,13 @@ func newMetrics() *metrics {
 	}
 	seconds, sizes := prometheus.ExponentialBuckets(0.0001, 4, 9), prometheus.ExponentialBuckets(1, 4, 5)
 	return &metrics{
-		registry:      registry,
-		calls:         histogram("seckill_call_seconds", "Calls to the library, by method and outcome.", seconds, "op", "code"),
-		batches:       histogram("seckill_batch_size", "Calls that shared one trip to Redis.", sizes, "op"),
-		saves:         histogram("seckill_save_seconds", "Calls to the sink, by outcome.", seconds, "code"),
-		parked:        counter("seckill_parkings_total", "Times that an order was parked."),
-		losses:        counter("seckill_loss_reports_total", "Reports that Redis has lost writes, and of their repair."),
-		restored:      counter("seckill_restored_orders_total", "Orders that recovery has put back into Redis."),
-		refundsNeeded: counter("shop_refunds_needed_total", "Payments that came for an order without a unit."),
+		registry: registry,
+		calls:    histogram("seckill_call_seconds", "Calls to the library, by method and outcome.", seconds, "op", "code"),
+		batches:  histogram("seckill_batch_size", "Calls that shared one trip to Redis.", sizes, "op"),
+		saves:    histogram("seckill_save_seconds", "Calls to the sink, by outcome.", seconds, "code"),
+		parked:   counter("seckill_parkings_total", "Times that an order was parked."),
+		losses:   counter("seckill_loss_reports_total", "Reports that Redis has lost writes, and of their repair."),
+		restored: counter("seckill_restored_orders_total", "Orders that recovery has put back into Redis."),
 	}
 }
 

@@ -14,7 +14,7 @@ func (s *shop) buy(w http.ResponseWriter, r *http.Request, userID string) error 
 		opts = append(opts, seckill.FirstAttempt()) // lets a sold-out sale answer from memory
 	}
 	if name := r.URL.Query().Get("size"); name != "" {
-		size, err := s.sizes.choose(name)
+		size, err := s.chooseSize(name)
 		if err != nil {
 			return err
 		}
@@ -44,35 +44,6 @@ func (s *shop) showOrder(w http.ResponseWriter, r *http.Request, userID string) 
 		return err
 	}
 	return writeJSON(w, http.StatusOK, order)
-}
-
-func (s *shop) showPayment(w http.ResponseWriter, r *http.Request, userID string) error {
-	order, err := s.ownOrder(r, userID)
-	if err != nil {
-		return err
-	}
-	payment, err := s.payments.find(r.Context(), order.ID)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, payment)
-}
-
-// listRefunds gives the IDs of the user's orders whose money the shop owes.
-func (s *shop) listRefunds(w http.ResponseWriter, r *http.Request, userID string) error {
-	orders, err := s.seller.UserOrders(r.Context(), s.saleID, userID)
-	if err != nil {
-		return err
-	}
-	ids := make([]seckill.OrderID, len(orders))
-	for i, order := range orders {
-		ids[i] = order.ID
-	}
-	owed, err := s.payments.having(r.Context(), refundNeeded, ids)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, owed)
 }
 
 func (s *shop) cancel(w http.ResponseWriter, r *http.Request, userID string) error {

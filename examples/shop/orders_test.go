@@ -77,7 +77,6 @@ func TestOnlyTheOwnerSeesOrCancelsAnOrder(t *testing.T) {
 
 	s.as("other", "GET", "/api/orders").want(http.StatusOK, "[]")
 	s.as("other", "GET", orderPath(order)).want(http.StatusNotFound)
-	s.as("other", "GET", orderPath(order)+"/payment").want(http.StatusNotFound)
 	s.as("other", "POST", orderPath(order)+"/cancel").want(http.StatusNotFound)
 	s.as("other", "POST", orderPath(order)+"/extend").want(http.StatusNotFound)
 	s.as("other", "POST", "/demo/pay/"+order.ID.String()).want(http.StatusNotFound)

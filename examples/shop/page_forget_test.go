@@ -12,7 +12,7 @@ import (
 func TestPageShowsTheSalePutItselfRight(t *testing.T) {
 	t.Parallel()
 	s := startShop(t, "-sqlite", filepath.Join(t.TempDir(), "shop.db"), "-stock", "4", "-starts-in", "0", "-pay-within", "1h")
-	s.deliver(eventFor(s.buySize("rival", "small"))).want(http.StatusOK, `"accepted"`)
+	s.deliver(eventFor(s.buySize("rival", "small"))).want(http.StatusOK, `"ok"`)
 	s.buySize("guest", "medium")
 	b := openPage(t, s.url, 960, 720)
 

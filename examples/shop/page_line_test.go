@@ -108,7 +108,7 @@ func TestPageSaysThatTheSaleEndedOnThoseWhoWait(t *testing.T) {
 
 func TestPageTakesNoMoneyAsAHoldExpiresWithOthersWaiting(t *testing.T) {
 	t.Parallel()
-	s, order := newLine(t, "guest", "ann")
+	s, _ := newLine(t, "guest", "ann")
 	front := newFront(t, s)
 	b := openPage(t, front.URL+"/line/", 360, 640)
 	front.set(slow)
@@ -119,7 +119,7 @@ func TestPageTakesNoMoneyAsAHoldExpiresWithOthersWaiting(t *testing.T) {
 	b.waitFor("#orders .state", "Expired")
 	b.waitFor("#place", "^Your turn came, but was not paid in time")
 	b.waitUntil(`!document.querySelector("#orders .pay").checkVisibility()`)
-	s.as("guest", "GET", orderPath(order)+"/payment").want(http.StatusOK, `"unpaid"`)
+	s.as("guest", "GET", "/line/demo/refunds").want(http.StatusOK, "[]")
 }
 
 func TestPageListsTheEntrantsOfTheDraw(t *testing.T) {

@@ -77,7 +77,7 @@ func TestPageShowsACrowd(t *testing.T) {
 	b.waitFor("#queued", "^0$")
 }
 
-func TestPageOnAPhoneKeepsShowingANeededRefund(t *testing.T) {
+func TestPageOnAPhoneKeepsShowingAReturnedPayment(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, "-stock", "1")
 	late := s.buy("guest")
@@ -87,7 +87,7 @@ func TestPageOnAPhoneKeepsShowingANeededRefund(t *testing.T) {
 	b := openPage(t, s.url, 320, 640)
 	b.waitFor("#orders .state", "Expired")
 	b.press("#late")
-	b.waitFor("#orders .state", "Refund needed")
+	b.waitFor("#orders .state", "Payment returned")
 	b.wantWidth("320")
 	b.screenshot("phone")
 
@@ -97,7 +97,7 @@ func TestPageOnAPhoneKeepsShowingANeededRefund(t *testing.T) {
 		s.cancel(held)
 		b.waitFor(row(held)+" .state", "Cancelled")
 	}
-	b.waitFor(row(late)+" .state", "Refund needed")
+	b.waitFor(row(late)+" .state", "Payment returned")
 }
 
 func TestPageTidiesAndKeepsTheName(t *testing.T) {

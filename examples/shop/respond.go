@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -39,35 +40,32 @@ type problem struct {
 
 func (p *problem) Error() string { return p.Message }
 
-// problemFor maps the library's errors to statuses. Only ErrInvalid's own text
-// is passed on, since the others may name servers.
+// problemFor passes on only ErrInvalid's own text, since the others may name servers.
 func problemFor(err error) *problem {
-	switch code := seckill.ErrorCode(err); code {
-	case "invalid":
-		return &problem{http.StatusBadRequest, code, err.Error()}
-	case "sale_not_found", "order_not_found":
-		return &problem{http.StatusNotFound, code, "There is no such sale or order."}
-	case "out_of_stock":
-		return &problem{http.StatusConflict, code, "Sold out."}
-	case "quota_exceeded":
-		return &problem{http.StatusConflict, code, "That size is sold out."}
-	case "duplicate_order", "limit_exceeded":
-		return &problem{http.StatusConflict, code, "You have reached the limit for this sale."}
-	case "not_started", "paused":
-		return &problem{http.StatusConflict, code, "The sale is not open at the moment."}
-	case "order_state":
-		return &problem{http.StatusConflict, code, "That order can no longer be changed."}
-	case "ended":
-		return &problem{http.StatusGone, code, "The sale has ended."}
-	case "key_conflict":
-		return &problem{http.StatusUnprocessableEntity, code, "That key was used for a different purchase."}
-	case "outcome_unknown":
-		return &problem{http.StatusServiceUnavailable, code, "This may have gone through. Send the same request again to find out."}
-	case "overloaded", "timeout", "canceled", "closed", "sale_busy", "sale_damaged":
-		return &problem{http.StatusServiceUnavailable, code, "The shop is busy. Try again in a moment."}
-	default:
-		return &problem{http.StatusInternalServerError, code, "Something went wrong on our side."}
+	status, code := seckill.HTTPStatus(err), seckill.ErrorCode(err)
+	otherwise := "Something went wrong on our side."
+	switch {
+	case code == "invalid":
+		otherwise = err.Error()
+	case status == http.StatusServiceUnavailable:
+		otherwise = "The shop is busy. Try again in a moment."
 	}
+	return &problem{status, code, cmp.Or(messages[code], otherwise)}
+}
+
+var messages = map[string]string{
+	"sale_not_found":  "There is no such sale or order.",
+	"order_not_found": "There is no such sale or order.",
+	"out_of_stock":    "Sold out.",
+	"quota_exceeded":  "That size is sold out.",
+	"duplicate_order": "You have reached the limit for this sale.",
+	"limit_exceeded":  "You have reached the limit for this sale.",
+	"not_started":     "The sale is not open at the moment.",
+	"paused":          "The sale is not open at the moment.",
+	"ended":           "The sale has ended.",
+	"order_state":     "That order can no longer be changed.",
+	"key_conflict":    "That key was used for a different purchase.",
+	"outcome_unknown": "This may have gone through. Send the same request again to find out.",
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, value T) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"embed"
 	"net/http"
 	"sync"
@@ -13,8 +14,8 @@ import (
 type shop struct {
 	seller        *seckill.Seckiller
 	saleID        string
-	sizes         sizes
-	payments      ledger
+	hasSizes      bool
+	refund        func(context.Context, paymentEvent) error // the provider's; a repeat does no harm
 	webhookSecret string
 	metrics       *metrics
 	busyUsers     *sync.Map // see oneAtATime
@@ -29,7 +30,6 @@ func routes(first, line *shop) *http.ServeMux {
 	lineMux.Handle("GET /api/draw", endpoint(line.showDraw))
 
 	mux := first.saleRoutes()
-	mux.Handle("GET /api/sizes", endpoint(first.showSizes))
 	mux.Handle("/line/", http.StripPrefix("/line", lineMux))
 	mux.Handle("GET /line", http.RedirectHandler("/line/", http.StatusFound))
 	mux.Handle("POST "+webhookPath, endpoint(first.receivePayment)) // for both, since an order's ID tells its sale
@@ -49,10 +49,8 @@ func (s *shop) saleRoutes() *http.ServeMux {
 	mux.Handle("POST /api/orders", standInLogin(s.buy))
 	mux.Handle("GET /api/orders", standInLogin(s.listOrders))
 	mux.Handle("GET /api/orders/{id}", standInLogin(s.showOrder))
-	mux.Handle("GET /api/orders/{id}/payment", standInLogin(s.showPayment))
 	mux.Handle("POST /api/orders/{id}/cancel", standInLogin(s.oneAtATime(s.cancel)))
 	mux.Handle("POST /api/orders/{id}/extend", standInLogin(s.extend))
-	mux.Handle("GET /api/refunds", standInLogin(s.listRefunds))
 	return mux
 }
 

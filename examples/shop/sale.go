@@ -2,12 +2,22 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/seckill/seckill"
 )
+
+// open runs at every start of every instance. A sale that exists keeps its own settings, also if only the database still has it.
+func (s *shop) open(ctx context.Context, sale seckill.Sale) error {
+	s.saleID, s.hasSizes = sale.ID, !sale.Line
+	if err := s.seller.CreateSale(ctx, sale); err != nil && !errors.Is(err, seckill.ErrSaleExists) {
+		return fmt.Errorf("open sale %q: %w", sale.ID, err)
+	}
+	return nil
+}
 
 // showSale needs no cache: concurrent calls to Status share their trips to Redis.
 func (s *shop) showSale(w http.ResponseWriter, r *http.Request) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -16,6 +17,17 @@ func (s *testShop) buySize(user, size string) seckill.Order {
 	return decode[seckill.Order](s.tryBuySize(user, size), http.StatusCreated)
 }
 
+func (s *testShop) wantSizes(want string) {
+	s.t.Helper()
+	var left string
+	for size := range s.sale().Quotas.All() {
+		left += fmt.Sprintf("%s %d ", size.Name, size.Max-int64(size.Units))
+	}
+	if left != want {
+		s.t.Errorf("the units left are %q, want %q", left, want)
+	}
+}
+
 func TestSizesSellOutOneByOne(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, "-stock", "4")
@@ -23,11 +35,11 @@ func TestSizesSellOutOneByOne(t *testing.T) {
 	s.tryBuySize("u2", "small").want(http.StatusConflict, `"quota_exceeded"`, "size")
 	s.tryBuySize("u2", "huge").want(http.StatusBadRequest, `"invalid"`, "huge")
 	s.buySize("u2", "medium")
-	s.send("GET", "/api/sizes", "").want(http.StatusOK, `{"large":1,"medium":1,"small":0}`)
+	s.wantSizes("large 1 medium 1 small 0 ")
 
 	s.expire(late)
 	s.buySize("u3", "small")
-	s.deliver(eventFor(late)).want(http.StatusOK, `"refund_needed"`, `"quota_exceeded"`)
+	s.deliver(eventFor(late)).want(http.StatusOK, `"quota_exceeded"`)
 }
 
 func TestSizesFollowTheStockOfTheSaleThatCarriesOn(t *testing.T) {
@@ -42,7 +54,7 @@ func TestSizesFollowTheStockOfTheSaleThatCarriesOn(t *testing.T) {
 			s.stop()
 			s.cfg.stock = 500
 			s.start()
-			s.send("GET", "/api/sizes", "").want(http.StatusOK, `{"large":0,"medium":2,"small":0}`)
+			s.wantSizes("large 0 medium 2 small 0 ")
 		})
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"log/slog"
 	"net/http"
 	"time"
 
@@ -16,41 +15,38 @@ const (
 	maxWebhookBytes = 4096
 )
 
-// A paymentEvent says that the provider has taken the money for an order.
+// A paymentEvent says that the provider has taken the money for an order, or has given it back.
 type paymentEvent struct {
-	OrderID seckill.OrderID `json:"order_id"`
+	OrderID   seckill.OrderID `json:"order_id"`
+	PaymentID string          `json:"payment_id"`
+	Reversed  bool            `json:"reversed,omitzero"`
 }
 
-// receivePayment answers 200 once the payment is settled, a refund included.
-// Any other answer makes a provider send the event again.
+// receivePayment answers 200 once the event is settled. Any other answer makes a provider send it again.
 func (s *shop) receivePayment(w http.ResponseWriter, r *http.Request) error {
 	event, err := readPaymentEvent(w, r, s.webhookSecret)
 	if err != nil {
 		return err
 	}
-	result, isNew, err := s.payments.settleOnce(r.Context(), event.OrderID, func() (settlement, error) {
-		return s.confirm(r.Context(), event.OrderID)
-	})
+	code, err := s.settle(r.Context(), event)
 	if err != nil {
 		return err
 	}
-	if isNew && result.Verdict == refundNeeded {
-		s.metrics.refundsNeeded.Inc()
-		slog.Warn("refund needed", "order", event.OrderID, "reason", result.Reason)
-	}
-	return writeJSON(w, http.StatusOK, result)
+	return writeJSON(w, http.StatusOK, map[string]string{"code": code})
 }
 
-// confirm gives a paid order its unit, or finds that the money must go back.
-func (s *shop) confirm(ctx context.Context, id seckill.OrderID) (settlement, error) {
-	_, err := s.seller.Confirm(ctx, id, seckill.AllowLate())
-	switch code := seckill.ErrorCode(err); code {
-	case "ok":
-		return settlement{Verdict: accepted}, nil
-	case "out_of_stock", "duplicate_order", "limit_exceeded", "quota_exceeded", "order_state", "order_not_found":
-		return settlement{Verdict: refundNeeded, Reason: code}, nil
-	default: // "outcome_unknown" among them: never refund on a maybe
-		return settlement{}, err
+// settle needs no table of payments: with PaidWith, each gets the same verdict however often, and in whatever order, its events come.
+func (s *shop) settle(ctx context.Context, event paymentEvent) (code string, err error) {
+	if event.Reversed {
+		_, err = s.seller.Refund(ctx, event.OrderID, seckill.PaidWith(event.PaymentID))
+	} else {
+		_, err = s.seller.Confirm(ctx, event.OrderID, seckill.PaidWith(event.PaymentID), seckill.AllowLate())
+	}
+	switch code = seckill.ErrorCode(err); code {
+	case "out_of_stock", "duplicate_order", "limit_exceeded", "quota_exceeded", "order_state", "order_not_found", "already_paid":
+		return code, s.refund(ctx, event) // the payment has no unit, and never will
+	default: // "ok", or an error such as "outcome_unknown": never refund on a maybe
+		return code, err
 	}
 }
 
@@ -63,8 +59,8 @@ func readPaymentEvent(w http.ResponseWriter, r *http.Request, secret string) (pa
 	if !validSignature(r.Header.Get(signatureHeader), secret, body, time.Now()) {
 		return event, &problem{http.StatusUnauthorized, "bad_signature", "The signature is missing, wrong or too old."}
 	}
-	if json.Unmarshal(body, &event) != nil || event.OrderID == 0 {
-		return event, &problem{http.StatusBadRequest, "invalid", "The event must be JSON with a valid order_id."}
+	if json.Unmarshal(body, &event) != nil || event.OrderID == 0 || event.PaymentID == "" {
+		return event, &problem{http.StatusBadRequest, "invalid", "The event must be JSON with a valid order_id and a payment_id."}
 	}
 	return event, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,7 +14,19 @@ import (
 	"github.com/seckill/seckill"
 )
 
-func eventFor(order seckill.Order) string { return fmt.Sprintf(`{"order_id":"%s"}`, order.ID) }
+func eventFor(order seckill.Order) string { return eventOf(order, "pay-"+order.ID.String(), false) }
+
+func eventOf(order seckill.Order, paymentID string, reversed bool) string {
+	return fmt.Sprintf(`{"order_id":"%s","payment_id":%q,"reversed":%t}`, order.ID, paymentID, reversed)
+}
+
+// wantReturned checks which of a user's orders were paid for in vain.
+func (s *testShop) wantReturned(user string, want ...seckill.OrderID) {
+	s.t.Helper()
+	if got := decode[[]seckill.OrderID](s.as(user, "GET", "/demo/refunds"), http.StatusOK); !slices.Equal(got, want) {
+		s.t.Errorf("%s has the money back for %v, want %v", user, got, want)
+	}
+}
 
 func (s *testShop) deliver(event string) reply {
 	return s.send("POST", webhookPath, event, signatureHeader, sign(s.cfg.webhookSecret, []byte(event), time.Now()))
@@ -30,7 +43,7 @@ func TestWebhookMayComeManyTimesAtOnce(t *testing.T) {
 	}
 	deliveries.Wait()
 	for _, r := range replies {
-		r.want(http.StatusOK, `"accepted"`)
+		r.want(http.StatusOK, `"ok"`)
 	}
 	s.wantUnits(1, 0, 1)
 }
@@ -40,28 +53,54 @@ func TestLatePaymentTakesItsUnitAgain(t *testing.T) {
 	s := newShop(t, "-stock", "1")
 	order := s.buy("u1")
 	s.expire(order)
-	s.deliver(eventFor(order)).want(http.StatusOK, `"accepted"`)
+	s.deliver(eventFor(order)).want(http.StatusOK, `"ok"`)
 	s.wantUnits(0, 0, 1)
 }
 
-func TestRefundStaysNeededWhenTheUnitComesBack(t *testing.T) {
+func TestReturnedPaymentGetsNoUnitThatComesBack(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, "-stock", "1")
 	late := s.buy("u1")
 	s.expire(late)
 	rival := s.buy("u2")
-	s.deliver(eventFor(late)).want(http.StatusOK, `"refund_needed"`, `"out_of_stock"`)
+	s.deliver(eventFor(late)).want(http.StatusOK, `"out_of_stock"`)
 
 	s.cancel(rival)
-	s.deliver(eventFor(late)).want(http.StatusOK, `"refund_needed"`)
+	s.deliver(eventFor(late)).want(http.StatusOK, `"order_state"`)
 	s.wantUnits(1, 0, 0)
-	s.send("GET", "/metrics", "").want(http.StatusOK, "shop_refunds_needed_total 1\n")
+	s.wantReturned("u1", late.ID)
+	s.wantReturned("u2")
+}
 
-	s.stop()
-	s.start()
-	s.as("u1", "GET", orderPath(late)+"/payment").want(http.StatusOK, `"refund_needed"`)
-	s.as("u1", "GET", "/api/refunds").want(http.StatusOK, `["`+late.ID.String()+`"]`)
-	s.as("u2", "GET", "/api/refunds").want(http.StatusOK, "[]")
+func TestSecondPaymentOfAnOrderGoesBack(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "-stock", "1")
+	order := s.buy("u1")
+	for range 2 {
+		s.deliver(eventOf(order, "first", false)).want(http.StatusOK, `"ok"`)
+		s.deliver(eventOf(order, "second", false)).want(http.StatusOK, `"already_paid"`)
+		s.deliver(eventOf(order, "second", true)).want(http.StatusOK, `"already_paid"`)
+		s.wantUnits(0, 0, 1)
+	}
+}
+
+func TestReversedPaymentEndsWithoutAUnitInWhateverOrderItsEventsCome(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "-stock", "1")
+	for _, events := range []string{"pr", "rp", "ppr", "prp", "rpp", "rpr", "prrp", "rrpp"} { // paid and reversed
+		order := s.buy(events)
+		for _, kind := range events {
+			s.deliver(eventOf(order, events, kind == 'r')).want(http.StatusOK)
+		}
+		want := seckill.Cancelled
+		if events[0] == 'p' {
+			want = seckill.Refunded
+		}
+		if state := s.state(order); state != want {
+			t.Errorf("after %s the order is %s, want %s", events, state, want)
+		}
+		s.wantUnits(1, 0, 0)
+	}
 }
 
 func TestOtherPaymentsThatNeedARefund(t *testing.T) {
@@ -69,14 +108,14 @@ func TestOtherPaymentsThatNeedARefund(t *testing.T) {
 	s := newShop(t, "-stock", "5")
 	cancelled := s.buy("u1")
 	s.cancel(cancelled)
-	s.deliver(eventFor(cancelled)).want(http.StatusOK, `"refund_needed"`, `"order_state"`)
+	s.deliver(eventFor(cancelled)).want(http.StatusOK, `"order_state"`)
 
 	replaced := s.buy("u2")
 	s.expire(replaced)
 	s.buy("u2")
-	s.deliver(eventFor(replaced)).want(http.StatusOK, `"refund_needed"`, `"duplicate_order"`)
+	s.deliver(eventFor(replaced)).want(http.StatusOK, `"duplicate_order"`)
 
-	s.deliver(eventFor(seckill.Order{ID: cancelled.ID + 1})).want(http.StatusOK, `"refund_needed"`, `"order_not_found"`)
+	s.deliver(eventFor(seckill.Order{ID: cancelled.ID + 1})).want(http.StatusOK, `"order_not_found"`)
 	s.wantUnits(4, 1, 0)
 }
 
@@ -100,7 +139,7 @@ func TestUnknownOutcomeLeavesThePaymentUnsettled(t *testing.T) {
 	})
 
 	eventually(t, "a redelivery is answered", func() bool { return s.deliver(eventFor(order)).status == http.StatusOK })
-	s.as("u1", "GET", orderPath(order)+"/payment").want(http.StatusOK, `"accepted"`)
+	s.wantReturned("u1")
 	s.wantUnits(0, 0, 1)
 }
 
@@ -118,9 +157,8 @@ func TestBadWebhooksChangeNothing(t *testing.T) {
 	} {
 		s.send("POST", webhookPath, event, signatureHeader, signature).want(http.StatusUnauthorized, `"bad_signature"`)
 	}
-	for _, body := range []string{"", "{}", `{"order_id":"x"}`, event + strings.Repeat(" ", maxWebhookBytes)} {
+	for _, body := range []string{"", "{}", `{"order_id":"x"}`, `{"order_id":"` + order.ID.String() + `"}`, event + strings.Repeat(" ", maxWebhookBytes)} {
 		s.deliver(body).want(http.StatusBadRequest, `"invalid"`)
 	}
-	s.as("u1", "GET", orderPath(order)+"/payment").want(http.StatusOK, `"unpaid"`)
 	s.wantUnits(0, 1, 0)
 }

@@ -66,7 +66,7 @@ function changePlace(method, user) {
 
 const PAYMENT_OUTCOMES = {
   confirmed: "Payment received.",
-  refund_needed: "Your payment came too late and must be refunded.",
+  payment_returned: "Your payment came too late, and has been returned.",
   pending: "Your payment has not reached the shop. You can pay again.",
   expired: "Your payment has not reached the shop.",
   gone: "The shop is back with another sale, and no longer has that order.",
@@ -76,8 +76,8 @@ export async function pay(user, orderID) {
   const revise = (view) => PAYMENT_OUTCOMES[stateOf(orderID, view)] ?? "";
   try {
     await api("POST", `/demo/pay/${orderID}`, { user });
-    const { verdict } = await api("GET", `api/orders/${orderID}/payment`, { user });
-    const state = verdict === "accepted" ? "confirmed" : verdict;
+    const order = await api("GET", `api/orders/${orderID}`, { user });
+    const state = order.state === "confirmed" ? "confirmed" : "payment_returned";
     return lasting(PAYMENT_OUTCOMES[state], (view) => stateOf(orderID, view) === state);
   } catch (error) {
     return failed(error, "payment", revise);

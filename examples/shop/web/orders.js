@@ -16,13 +16,13 @@ const STATES = {
   cancelled: ["Cancelled", "It is no longer held for you."],
   expired: ["Expired", "It was not paid in time, and is no longer held for you."],
   refunded: ["Refunded", "It is no longer yours."],
-  refund_needed: ["Refund needed", "Your payment came after this order lost its unit. The shop owes you the money."],
+  payment_returned: ["Payment returned", "Your payment came after this order lost its unit. You have the money back."],
 };
 
 // Older orders drop off the page, unless they hold a unit or the buyer's money.
 export function showOrders(view) {
   const recent = view.orders.slice(-RECENT_ORDERS);
-  const shown = view.orders.filter((order) => recent.includes(order) || holdsUnit(order) || view.owed.includes(order.id));
+  const shown = view.orders.filter((order) => recent.includes(order) || holdsUnit(order) || view.returned.includes(order.id));
   const focused = document.activeElement;
 
   setText($("owner"), view.user && `as ${view.user}`);

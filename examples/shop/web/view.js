@@ -3,7 +3,7 @@
 //   user, orders  the buyer, and their orders, oldest first
 //   elsewhere     the buyer's orders in the other sale
 //   place         where the buyer stands in line, or null
-//   owed          the IDs of those orders whose payment must be refunded
+//   returned      the IDs of those orders whose payment has gone back
 import { api } from "./api.js";
 import { HAS_LINE, OTHER_PAGE } from "./page.js";
 
@@ -19,7 +19,7 @@ export const isExtended = (order, view) => Date.parse(order.expires_at) - Date.p
 
 // stateOf adds two states to the library's.
 export function stateOf(orderID, view) {
-  if (view.owed.includes(orderID)) return "refund_needed";
+  if (view.returned.includes(orderID)) return "payment_returned";
   return view.orders.find((order) => order.id === orderID)?.state ?? "gone";
 }
 
@@ -29,12 +29,9 @@ export function phaseOf({ paused, now, starts_at, ends_at }) {
   return Date.parse(now) >= Date.parse(ends_at) ? "ended" : "open";
 }
 
-let lastOwed = [];
-
 export async function fetchView(user) {
-  const [sale, sizes, orders, elsewhere, place] = await Promise.all([
+  const [sale, orders, elsewhere, place] = await Promise.all([
     api("GET", "api/sale"),
-    HAS_LINE ? {} : api("GET", "api/sizes"),
     user ? api("GET", "api/orders", { user }) : [],
     user ? api("GET", `${OTHER_PAGE}api/orders`, { user }).catch(() => []) : [], // its trouble is not this sale's
     user && HAS_LINE ? api("GET", "api/place", { user }) : null,
@@ -42,9 +39,9 @@ export async function fetchView(user) {
   const receivedAt = Date.now();
   // IDs stay strings, or become BigInts: they are too big for a Number.
   orders.sort((a, b) => (BigInt(a.id) < BigInt(b.id) ? -1 : 1));
-  // Refunds are in SQL, so ask only where one is possible, and carry on if the database is down.
-  if (!orders.every(holdsUnit)) lastOwed = await api("GET", "api/refunds", { user }).catch(() => lastOwed);
-  return { sale, sizes, user, orders, elsewhere, place, owed: lastOwed, receivedAt };
+  const returned = orders.some((order) => order.state === "cancelled") ? await api("GET", "demo/refunds", { user }) : [];
+  const sizes = Object.fromEntries((sale.quotas ?? []).map(({ name, max, units }) => [name, (max ?? 0) - (units ?? 0)]));
+  return { sale, sizes, user, orders, elsewhere, place, returned, receivedAt };
 }
 
 // aged moves a view's clock on, so that countdowns keep running while the shop is silent.

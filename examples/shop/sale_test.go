@@ -4,8 +4,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"testing"
-
-	"github.com/seckill/seckill"
+	"time"
 )
 
 // newForgetfulShop keeps its database over a restart, but not its Redis.
@@ -19,7 +18,7 @@ func TestSaleCarriesOnFromTheDatabase(t *testing.T) {
 	t.Parallel()
 	s := newForgetfulShop(t)
 	paid := s.buy("u1")
-	s.deliver(eventFor(paid)).want(http.StatusOK, `"accepted"`)
+	s.deliver(eventFor(paid)).want(http.StatusOK, `"ok"`)
 	s.buy("u2")
 
 	s.stop()
@@ -31,24 +30,15 @@ func TestSaleCarriesOnFromTheDatabase(t *testing.T) {
 	s.tryBuy("u4", "").want(http.StatusConflict, `"out_of_stock"`)
 }
 
-func TestRestoredSaleKeepsAPaymentThatTheSinkMissed(t *testing.T) {
+func TestEndedSaleStaysEndedOverARestart(t *testing.T) {
 	t.Parallel()
-	s := newForgetfulShop(t)
-	order := s.buy("u1")
+	s := startShop(t, "-sqlite", filepath.Join(t.TempDir(), "shop.db"), "-sale", "lantern", "-starts-in", "0", "-lasts", "1ms")
+	promised := s.lineSale().DrawHash
 	s.stop()
-
-	db, closeDatabase, err := openDatabase(t.Context(), s.cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, err = db.payments.settle(t.Context(), order.ID, func() (settlement, error) { return settlement{Verdict: accepted}, nil })
-	closeDatabase()
-	if err != nil {
-		t.Fatal(err)
-	}
-
+	s.cfg.lasts = time.Hour
 	s.start()
-	if state := s.state(order); state != seckill.Confirmed {
-		t.Errorf("the paid order is %s", state)
+	s.tryBuy("u1", "").want(http.StatusGone, `"ended"`)
+	if hash := s.lineSale().DrawHash; hash != promised {
+		t.Errorf("the draw's hash was %s, and is %s", promised, hash)
 	}
 }
