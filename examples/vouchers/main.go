@@ -1,11 +1,12 @@
-// Vouchers runs a small sale, and fills the tables of the hm-dianping tutorial
-// from sqlsink's callback. It needs nothing installed:
+// Vouchers moves an app that runs the hm-dianping tutorial's code over to the library, and sells on. It fills the
+// tutorial's tables and keys (tutorial.go), takes its vouchers over (takeover.go), keeps the tables right from
+// sqlsink's callback (tables.go), and shows two pages (pages.go). It needs nothing installed:
 //
 //	go run .
 //
-// To look at the tables afterwards, give it a MySQL database to make them in:
+// To look at the tables and keys afterwards, give it an empty MySQL database and an empty Redis:
 //
-//	go run . -mysql 'user:password@tcp(127.0.0.1:3306)/scratch'
+//	go run . -mysql 'user:password@tcp(127.0.0.1:3306)/scratch' -redis 127.0.0.1:6379
 package main
 
 import (
@@ -17,11 +18,10 @@ import (
 	"io"
 	"log"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
-	_ "github.com/go-sql-driver/mysql"
+	"github.com/go-sql-driver/mysql"
 	"github.com/redis/rueidis"
 	_ "modernc.org/sqlite"
 
@@ -29,58 +29,70 @@ import (
 	"github.com/seckill/seckill/sqlsink"
 )
 
-const stock = 4
+type app struct {
+	db     *sql.DB
+	redis  rueidis.Client
+	seller *seckill.Seckiller
+	out    io.Writer
+}
 
 func main() {
-	dsn := flag.String("mysql", "", "`DSN` of a MySQL database to use instead of SQLite in memory")
-	voucherID := flag.Int64("voucher", 10, "`ID` of the voucher, which the database must not have yet")
+	dsn := flag.String("mysql", "", "`DSN` of an empty MySQL database to use instead of SQLite in memory")
+	address := flag.String("redis", "", "`address` of an empty Redis to use instead of an embedded one")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(os.Stdout, *dsn, *voucherID); err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	err := run(ctx, os.Stdout, *dsn, *address, (*app).move)
+	cancel()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(out io.Writer, mysqlDSN string, voucherID int64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
+// run gives do an app that the tutorial's code has been selling from.
+func run(ctx context.Context, out io.Writer, mysqlDSN, redisAddress string, do func(*app, context.Context) error) error {
 	db, dialect, err := openDatabase(mysqlDSN)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	sink, err := openSink(ctx, db, dialect)
-	if err != nil {
-		return err
+	options := rueidis.ClientOption{InitAddress: []string{redisAddress}, DisableCache: true}
+	if redisAddress == "" {
+		embedded, err := miniredis.Run()
+		if err != nil {
+			return err
+		}
+		defer embedded.Close()
+		options.InitAddress, options.ForceSingleClient = []string{embedded.Addr()}, true
 	}
-	if _, err := db.ExecContext(ctx, "INSERT INTO tb_seckill_voucher (voucher_id, stock) VALUES (?, ?)", voucherID, stock); err != nil {
-		return fmt.Errorf("add voucher %d: %w", voucherID, err)
-	}
-
-	redis, err := miniredis.Run()
+	redis, err := rueidis.NewClient(options)
 	if err != nil {
 		return err
 	}
 	defer redis.Close()
-	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{redis.Addr()}, DisableCache: true})
+	if err := sellAsTheTutorialDid(ctx, db, redis); err != nil {
+		return err
+	}
+
+	sink, err := openSink(ctx, db, dialect)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	s, err := seckill.New(ctx, client, seckill.WithOrderSink(sink), seckill.WithRecovery(sink))
+	seller, err := seckill.New(ctx, redis, seckill.WithOrderSink(sink))
 	if err != nil {
 		return err
 	}
-	err = sell(ctx, s, strconv.FormatInt(voucherID, 10))
-	if err := errors.Join(err, s.Drain(ctx), s.Close(ctx)); err != nil {
-		return err
-	}
-	return printTables(ctx, out, db, voucherID)
+	return errors.Join(do(&app{db: db, redis: redis, seller: seller, out: out}, ctx), seller.Drain(ctx), seller.Close(ctx))
 }
 
 func openDatabase(mysqlDSN string) (*sql.DB, sqlsink.Dialect, error) {
 	if mysqlDSN != "" {
-		db, err := sql.Open("mysql", mysqlDSN)
+		config, err := mysql.ParseDSN(mysqlDSN)
+		if err != nil {
+			return nil, sqlsink.MySQL, err
+		}
+		config.ParseTime = true
+		db, err := sql.Open("mysql", config.FormatDSN())
 		return db, sqlsink.MySQL, err
 	}
 	db, err := sql.Open("sqlite", ":memory:")
@@ -90,44 +102,62 @@ func openDatabase(mysqlDSN string) (*sql.DB, sqlsink.Dialect, error) {
 	return db, sqlsink.SQLite, err
 }
 
-// sell has five users buy in turn. The fifth gets a unit that came back.
-func sell(ctx context.Context, s *seckill.Seckiller, saleID string) error {
-	if err := s.CreateSale(ctx, seckill.Sale{ID: saleID, Stock: stock, PayWithin: 15 * time.Minute}); err != nil {
-		return err
-	}
-	type step func(context.Context, seckill.OrderID, ...seckill.ChangeOption) (seckill.Order, error)
-	for i, steps := range [][]step{{s.Confirm}, {}, {s.Cancel}, {s.Confirm, s.Refund}, {s.Confirm}} {
-		order, err := s.Buy(ctx, saleID, strconv.Itoa(1001+i))
-		if err != nil {
-			return err
-		}
-		for _, step := range steps {
-			if _, err := step(ctx, order.ID); err != nil {
-				return err
-			}
+func (a *app) move(ctx context.Context) error {
+	for id := int64(1); id <= vouchers; id++ {
+		if err := a.takeOver(ctx, id); err != nil {
+			return fmt.Errorf("take over voucher %d: %w", id, err)
 		}
 	}
-	return nil
-}
-
-func printTables(ctx context.Context, out io.Writer, db *sql.DB, voucherID int64) error {
-	var left int
-	if err := db.QueryRowContext(ctx, "SELECT stock FROM tb_seckill_voucher WHERE voucher_id = ?", voucherID).Scan(&left); err != nil {
+	if err := a.sellOn(ctx); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "tb_seckill_voucher: voucher_id=%d stock=%d\n", voucherID, left)
-
-	rows, err := db.QueryContext(ctx, "SELECT id, user_id, status FROM tb_voucher_order WHERE voucher_id = ? ORDER BY id", voucherID)
+	deleted, err := a.seller.DeleteEnded(ctx, 30*24*time.Hour)
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	for rows.Next() {
-		var id, userID, status int64
-		if err := rows.Scan(&id, &userID, &status); err != nil {
+	fmt.Fprintf(a.out, "Vouchers that ended over 30 days ago, and have left Redis: %d.\n", deleted)
+	return errors.Join(a.showHomePage(ctx), a.showOrders(ctx, 1001))
+}
+
+// sellOn shows after each step what is left of voucher 1, in Redis and in the tutorial's table.
+func (a *app) sellOn(ctx context.Context) error {
+	s := a.seller
+	var order seckill.Order
+	buy := func(userID string) func() error {
+		return func() (err error) { order, err = s.Buy(ctx, "1", userID); return err }
+	}
+	change := func(do func(context.Context, seckill.OrderID, ...seckill.ChangeOption) (seckill.Order, error), opts ...seckill.ChangeOption) func() error {
+		return func() error { _, err := do(ctx, order.ID, opts...); return err }
+	}
+	for _, step := range []struct {
+		name string
+		do   func() error
+	}{
+		{"An old order that was never paid expires", func() error { _, err := s.ExpireDue(ctx); return err }},
+		{"A past buyer tries again", buy("1001")},
+		{"An old order is paid", func() error { return a.confirmOld(ctx, 3, "pay-1") }},
+		{"Somebody new buys", buy("2001")},
+		{"They cancel", change(s.Cancel)},
+		{"Somebody else buys", buy("2002")},
+		{"They pay", change(s.Confirm, seckill.PaidWith("pay-2"))},
+		{"They are refunded, and the unit is written off", change(s.Refund, seckill.NoRestock())},
+	} {
+		outcome := step.do()
+		if seckill.HTTPStatus(outcome) >= 500 {
+			return outcome
+		}
+		if err := s.Drain(ctx); err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "tb_voucher_order:   id=%d user_id=%d voucher_id=%d status=%d\n", id, userID, voucherID, status)
+		sale, err := s.Status(ctx, "1")
+		if err != nil {
+			return err
+		}
+		var inTable int64
+		if err := a.db.QueryRowContext(ctx, "SELECT stock FROM tb_seckill_voucher WHERE voucher_id = 1").Scan(&inTable); err != nil {
+			return err
+		}
+		fmt.Fprintf(a.out, "%s: %s. Redis has %d left, and the table %d.\n", step.name, seckill.ErrorCode(outcome), sale.Remaining, inTable)
 	}
-	return rows.Err()
+	return nil
 }

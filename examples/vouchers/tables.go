@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
-	"fmt"
+	"errors"
 	"strconv"
 
 	"github.com/seckill/seckill"
@@ -13,24 +13,35 @@ import (
 // tables are the host's own. All the SQL here suits both MySQL and SQLite.
 var tables = []string{
 	`CREATE TABLE IF NOT EXISTS tb_seckill_voucher (
-		voucher_id BIGINT  NOT NULL PRIMARY KEY,
-		stock      INTEGER NOT NULL
+		voucher_id BIGINT   NOT NULL PRIMARY KEY,
+		stock      INTEGER  NOT NULL,
+		end_time   DATETIME NOT NULL
 	)`,
 	`CREATE TABLE IF NOT EXISTS tb_voucher_order (
-		id         BIGINT  NOT NULL PRIMARY KEY,
-		user_id    BIGINT  NOT NULL,
-		voucher_id BIGINT  NOT NULL,
-		status     INTEGER NOT NULL
+		id          BIGINT   NOT NULL PRIMARY KEY,
+		user_id     BIGINT   NOT NULL,
+		voucher_id  BIGINT   NOT NULL,
+		status      INTEGER  NOT NULL,
+		create_time DATETIME NOT NULL
 	)`,
 }
 
-// statusCodes are the values of tb_voucher_order.status.
+// The values of tb_voucher_order.status. An order that is redeemed or being refunded still has its unit.
+const (
+	unpaid = iota + 1
+	paid
+	redeemed
+	cancelled
+	refunding
+	refunded
+)
+
 var statusCodes = map[seckill.State]int{
-	seckill.Pending:   1,
-	seckill.Confirmed: 2,
-	seckill.Cancelled: 4,
-	seckill.Expired:   4,
-	seckill.Refunded:  6,
+	seckill.Pending:   unpaid,
+	seckill.Confirmed: paid,
+	seckill.Cancelled: cancelled,
+	seckill.Expired:   cancelled,
+	seckill.Refunded:  refunded,
 }
 
 // applyChanges runs in the sink's transaction and sees each change once, so
@@ -39,15 +50,19 @@ func applyChanges(ctx context.Context, tx *sql.Tx, changes []sqlsink.Change) err
 	taken := map[int64]int64{}
 	for _, change := range changes {
 		order, status := change.Order, statusCodes[change.Order.State]
-		voucherID, userID, err := numericIDs(order)
+		voucherID, userID, orderID, err := numericIDs(order)
 		if err != nil {
 			return seckill.Permanent(err)
 		}
-		if change.Previous == "" {
-			_, err = tx.ExecContext(ctx, "INSERT INTO tb_voucher_order (id, user_id, voucher_id, status) VALUES (?, ?, ?, ?)",
-				order.ID, userID, voucherID, status)
-		} else {
-			_, err = tx.ExecContext(ctx, "UPDATE tb_voucher_order SET status = ? WHERE id = ?", status, order.ID)
+		switch {
+		case change.Previous == "" && order.Imported && status <= paid:
+			// Its row may say more than its state does, such as that it is redeemed.
+			_, err = tx.ExecContext(ctx, "UPDATE tb_voucher_order SET status = ? WHERE id = ? AND status = ?", status, orderID, unpaid)
+		case change.Previous == "" && !order.Imported:
+			_, err = tx.ExecContext(ctx, "INSERT INTO tb_voucher_order (id, user_id, voucher_id, status, create_time) VALUES (?, ?, ?, ?, ?)",
+				orderID, userID, voucherID, status, order.CreatedAt)
+		default:
+			_, err = tx.ExecContext(ctx, "UPDATE tb_voucher_order SET status = ? WHERE id = ?", status, orderID)
 		}
 		if err != nil {
 			return err
@@ -63,23 +78,19 @@ func applyChanges(ctx context.Context, tx *sql.Tx, changes []sqlsink.Change) err
 	return nil
 }
 
-func numericIDs(order seckill.Order) (voucherID, userID int64, err error) {
-	if voucherID, err = strconv.ParseInt(order.SaleID, 10, 64); err != nil {
-		return 0, 0, fmt.Errorf("voucher ID: %w", err)
+// numericIDs gives an imported order the ID that its row has had all along.
+func numericIDs(order seckill.Order) (voucherID, userID, orderID int64, err error) {
+	voucherID, badVoucher := strconv.ParseInt(order.SaleID, 10, 64)
+	userID, badUser := strconv.ParseInt(order.UserID, 10, 64)
+	orderID = int64(order.ID)
+	if order.Imported {
+		orderID, err = strconv.ParseInt(order.IdempotencyKey, 10, 64)
 	}
-	if userID, err = strconv.ParseInt(order.UserID, 10, 64); err != nil {
-		return 0, 0, fmt.Errorf("user ID: %w", err)
-	}
-	return voucherID, userID, nil
+	return voucherID, userID, orderID, errors.Join(badVoucher, badUser, err)
 }
 
-// openSink makes the host's tables and the sink's.
+// openSink makes the sink's own tables, beside the host's.
 func openSink(ctx context.Context, db *sql.DB, dialect sqlsink.Dialect) (*sqlsink.Sink, error) {
-	for _, table := range tables {
-		if _, err := db.ExecContext(ctx, table); err != nil {
-			return nil, err
-		}
-	}
 	sink, err := sqlsink.New(db, dialect, sqlsink.WithOnChange(applyChanges))
 	if err != nil {
 		return nil, err
