@@ -2,6 +2,7 @@ package seckill_test
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -183,7 +184,7 @@ func TestDeleteEndedDeletesWhatHasBeenOverForLongEnough(t *testing.T) {
 		s.MustCreate(seckill.Sale{ID: id, Stock: 1, EndsAt: endsAt, PayWithin: time.Hour})
 	}
 	unpaid := s.MustBuy("unpaid", "ann", seckill.OutOfTurn())
-	wantDeleted := func(endedFor time.Duration, count int, want error, left string) error {
+	wantDeleted := func(endedFor time.Duration, count int, want error, left string) (message string) {
 		t.Helper()
 		deleted, err := s.DeleteEnded(ctx, endedFor)
 		expect.Err(t, err, want)
@@ -194,12 +195,12 @@ func TestDeleteEndedDeletesWhatHasBeenOverForLongEnough(t *testing.T) {
 		}
 		slices.Sort(ids)
 		expect.Equal(t, "sales left", strings.Join(ids, " "), left)
-		return err
+		return fmt.Sprint(err)
 	}
 
 	wantDeleted(-1, 0, seckill.ErrInvalid, "endless just old open recent unpaid")
 	wantDeleted(math.MaxInt64, 0, nil, "endless just old open recent unpaid")
-	expect.Contains(t, wantDeleted(time.Hour, 2, seckill.ErrSaleBusy, "endless open recent unpaid").Error(), `"unpaid"`)
+	expect.Contains(t, wantDeleted(time.Hour, 2, seckill.ErrSaleBusy, "endless open recent unpaid"), `"unpaid"`)
 	s.Must(s.Cancel(ctx, unpaid.ID))
 	s.MustDrain()
 	wantDeleted(0, 2, nil, "endless open")

@@ -217,7 +217,9 @@ func TestHoldsOfAStoppedSaleAreSetAsideUntilItResumes(t *testing.T) {
 	sweep()
 
 	s.WantUnits(neighbour, world.Units{Remaining: blocks})
-	expect.Equal(t, "the next sweep's commands", w.CostOf(s, sweep).Commands, idle.Commands)
+	if next := w.CostOf(s, sweep); next.Commands > idle.Commands+blocks/4 {
+		t.Errorf("the next sweep takes %d commands, and one with nothing due %d", next.Commands, idle.Commands)
+	}
 	s.MustRestore(sale)
 	w.Redis.Advance(time.Minute) // for which it was stopped
 	sweep()

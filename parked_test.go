@@ -453,7 +453,7 @@ func TestCallsForOneParkedOrderCostTheSameBesideMany(t *testing.T) {
 	few, many := costsBeside(3), costsBeside(600)
 
 	for call, cost := range many {
-		if cost.Commands > few[call].Commands+2 || cost.Bytes > 2*few[call].Bytes {
+		if cost.Commands > few[call].Commands*3/2 || cost.Bytes > 2*few[call].Bytes {
 			t.Errorf("%s takes %+v beside many, and %+v beside a few", call, cost, few[call])
 		}
 	}

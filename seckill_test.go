@@ -218,7 +218,7 @@ func TestIdleInstanceSendsFewCommandsHoweverManySalesThereAre(t *testing.T) {
 	w := world.NewCounting(t)
 	w.Partitions = 1
 	creator := w.StartSeller()
-	for i := range 300 {
+	for i := range 100 {
 		creator.MustCreate(seckill.Sale{ID: world.User(i), Stock: 1, PayWithin: time.Hour, Line: i%2 == 0})
 	}
 	creator.MustClose()

@@ -203,7 +203,7 @@ func TestEachBoundIsSetWithoutTheOther(t *testing.T) {
 	w := world.New(t)
 	now := w.Redis.Freeze()
 	s := w.StartSeller(world.RememberForAnHour)
-	hour := func(n time.Duration) time.Time { return now.Add(n * time.Hour) }
+	hour := func(n int) time.Time { return now.Add(time.Duration(n) * time.Hour) }
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5, StartsAt: hour(1), EndsAt: hour(2)})
 	wantWindow := func(startsAt, endsAt time.Time, changes ...seckill.SaleChange) {
 		t.Helper()

@@ -33,7 +33,7 @@ const (
 	AdminURLVariable = "SECKILL_TEST_REDIS_ADMIN"
 )
 
-// PartitionsVariable, if it is "16", has the tests' instances use 16 partitions in place of one.
+// PartitionsVariable is set to "16" for the tests' instances to use 16 partitions in place of one.
 const PartitionsVariable = "SECKILL_TEST_PARTITIONS"
 
 // Partitions returns the number that [PartitionsVariable] asks for.

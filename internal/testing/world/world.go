@@ -128,12 +128,6 @@ func skipFirstHold(_ context.Context, cmd testenv.Command, send func() rueidis.R
 	return send()
 }
 
-// Format returns the storage format of a sale's partition.
-func (w *World) Format(saleID string) string {
-	w.T.Helper()
-	return w.Redis.Text("HGET", w.Redis.Partition(saleID)+"meta", "format")
-}
-
 // CreateNeighbour makes sales until one lands in the partition, and returns its ID.
 func (w *World) CreateNeighbour(s *Instance, partition string, sale seckill.Sale) string {
 	w.T.Helper()
