@@ -17,6 +17,7 @@ import (
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/database"
 	"github.com/seckill/seckill/integration/internal/redisd"
+	"github.com/seckill/seckill/internal/testing/expect"
 	"github.com/seckill/seckill/sqlsink"
 )
 
@@ -55,12 +56,22 @@ func openSample(t *testing.T, sample sample, redisAddr string, engine database.E
 	check(sink.Migrate(ctx))
 	equal(t, "saved orders", ordersOf(ctx, want.Sales, sink.Orders), want.Saved)
 
+	if sample == "2" {
+		addWishes(want)
+	}
+	if sample >= "3" {
+		checkSavedSales(ctx, t, sink, want)
+	}
+
 	s := start(t, client)
 	checkContents(ctx, t, s, want)
 	carryOnSelling(ctx, t, s, want)
 	if sample != "1" {
 		carryOnWithQuotas(ctx, t, s, want)
 		carryOnWithLines(ctx, t, s, want)
+	}
+	if sample >= "3" {
+		carryOnWithHats(ctx, t, s, want)
 	}
 
 	start(t, client, seckill.WithOrderSink(sink))
@@ -77,6 +88,46 @@ func openSample(t *testing.T, sample sample, redisAddr string, engine database.E
 	if sink.SaveOrders(ctx, []seckill.Order{surplus}) == nil {
 		t.Error("the stock guard forgot the sample's orders")
 	}
+}
+
+// addWishes adds what the sample's users joined with, which the release that wrote it did not list.
+func addWishes(want contents) {
+	for _, line := range want.Lines {
+		for i := range line.Places {
+			place := &line.Places[i]
+			if place.Quantity = 1; place.UserID == "passed over" {
+				place.Quotas, place.Metadata = seckill.NewQuotas(seckill.Quota{Name: "座位 1", Max: 1, Units: 1}), "gift"
+			}
+		}
+	}
+}
+
+// checkSavedSales starts on an empty Redis, so that all comes from the database.
+func checkSavedSales(ctx context.Context, t *testing.T, sink *sqlsink.Sink, want contents) {
+	s := start(t, connect(t, miniredis.RunT(t).Addr()), seckill.WithRecovery(sink))
+	for _, sale := range want.Sales {
+		var status seckill.SaleStatus
+		expect.Eventually(t, "the sale is back", func() bool {
+			var err error
+			status, err = s.Status(ctx, sale.ID)
+			return err == nil
+		})
+		equal(t, "saved settings", status.Stock, sale.Stock)
+		equal(t, "saved pause", status.Paused, sale.ID == paused || sale.ID == raffle) // whose places are lost
+		equal(t, "saved seed", status.DrawHash, want.Lines[sale.ID].DrawHash)
+	}
+	is(t, s.CreateSale(ctx, seckill.Sale{ID: deleted, Stock: 1}), seckill.ErrSaleExists)
+	check(s.Close(ctx))
+}
+
+func carryOnWithHats(ctx context.Context, t *testing.T, s *seckill.Seckiller, want contents) {
+	paid := want.Orders[slices.IndexFunc(want.Orders, by("paid by card"))]
+	equal(t, "repeated payment", must(s.Confirm(ctx, paid.ID, seckill.PaidWith("付款 1"))), paid)
+	_, err := s.Confirm(ctx, paid.ID, seckill.PaidWith("another"))
+	is(t, err, seckill.ErrAlreadyPaid)
+	must(s.Buy(ctx, hats, "newcomer", brim))
+	_, err = s.Buy(ctx, hats, "latecomer", brim) // the third was written off
+	is(t, err, seckill.ErrQuotaExceeded)
 }
 
 func checkContents(ctx context.Context, t *testing.T, s *seckill.Seckiller, want contents) {

@@ -17,22 +17,24 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/database"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/sqlsink"
 )
 
 var write = flag.Bool("write", false, "replace the newest sample with one made by today's code")
 
-// A sample is named for the highest format among its partitions.
+// A sample is named for its storage format in Redis. The first two have SQL schema 1, and the third has schema 2.
 type sample string
 
-const newest sample = "2"
+const newest sample = "3"
 
-var samples = []sample{"1", newest}
+var samples = []sample{"1", "2", newest}
 
 // The samples' sales.
 const (
@@ -43,6 +45,7 @@ const (
 	shoes   = "shoes"  // from format 2 on; has quotas and extensions
 	gig     = "gig"    // likewise; has a line that is being served
 	raffle  = "raffle" // likewise; has a line before its draw
+	hats    = "hats"   // from format 3 on; has quotas of its own, payments, a write-off and an import
 )
 
 const (
@@ -61,6 +64,9 @@ var (
 	phone    = seckill.Quota{Name: "phone:13800000000", Max: 1, Units: 1}
 	twoPairs = []seckill.BuyOption{seckill.Quantity(2), seckill.IdempotencyKey("k"), seckill.Metadata("gift"), seckill.Within(size, phone)}
 )
+
+// brim is one of the hats' own quotas.
+var brim = seckill.Within(seckill.Quota{Name: "wide"})
 
 // contents is what the library said of the sample as it wrote it.
 type contents struct {
@@ -116,7 +122,7 @@ func connect(t *testing.T, addr string) rueidis.Client {
 }
 
 func start(t *testing.T, client rueidis.Client, opts ...seckill.Option) *seckill.Seckiller {
-	s := must(seckill.New(t.Context(), client, append(opts, seckill.WithLogger(slog.New(slog.DiscardHandler)))...))
+	s := must(seckill.New(run.WithTuning(t.Context(), run.Tuning{Hold: 200 * time.Millisecond}), client, append(opts, seckill.WithLogger(slog.New(slog.DiscardHandler)))...))
 	t.Cleanup(func() { check(s.Close(context.Background())) })
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"sync"
 	"testing"
@@ -45,16 +46,20 @@ func writeSample(t *testing.T) {
 		{ID: gig, Stock: 1, PerUserLimit: 1, StartsAt: writtenAt, Line: true},
 		{ID: raffle, Stock: 1, PerUserLimit: 1, StartsAt: writtenAt.Add(century), Line: true},
 	}
-	s := start(t, client, seckill.WithOrderSink(sinks))
+	s := start(t, client, seckill.WithOrderSink(sinks), seckill.WithPartitions(16))
 	for _, sale := range append(sales, seckill.Sale{ID: deleted, Stock: 1}) {
 		check(s.CreateSale(ctx, sale))
 	}
 	check(s.DeleteSale(ctx, deleted))
 	sellShoes(ctx, s)
+	sales = append(sales, sellHats(ctx, s))
 	lines := formLines(ctx, s)
 	sales[4] = must(s.UpdateSale(ctx, gig, seckill.SetWindow(time.Time{}, time.Time{}))).Sale
 	unpaid := sellAndSave(ctx, s, redis)
 	sales[3] = must(s.UpdateSale(ctx, shoes, seckill.SetPerUserLimit(1))).Sale
+	if err := s.Drain(ctx); !errors.Is(err, seckill.ErrOrdersParked) { // which saves the settings
+		panic(err)
+	}
 	check(s.Close(ctx))
 
 	// With no sink, these stay queued.
@@ -90,6 +95,19 @@ func sellShoes(ctx context.Context, s *seckill.Seckiller) {
 	must(s.Extend(ctx, buy("extension parked"), writtenAt.Add(century)))
 	must(s.Cancel(ctx, buy("written off"), seckill.NoRestock()))
 	buy("size given back")
+}
+
+// sellHats returns the sale as it then stands.
+func sellHats(ctx context.Context, s *seckill.Seckiller) seckill.Sale {
+	sale := seckill.Sale{ID: hats, Stock: 9, PerUserLimit: 1, PayWithin: century, Quotas: seckill.NewQuotas(seckill.Quota{Name: "wide", Max: 3})}
+	must(s.Import(ctx, sale, func(yield func(seckill.Order, error) bool) {
+		at := writtenAt.Add(-time.Hour)
+		yield(seckill.Order{SaleID: hats, UserID: "imported", IdempotencyKey: "A-1", Quantity: 1, State: seckill.Confirmed, CreatedAt: at, UpdatedAt: at}, nil)
+	}))
+	must(s.UpdateSale(ctx, hats, seckill.SetPaused(false)))
+	must(s.Confirm(ctx, must(s.Buy(ctx, hats, "paid by card", brim)).ID, seckill.PaidWith("付款 1")))
+	must(s.Cancel(ctx, must(s.Buy(ctx, hats, "hat written off", brim)).ID, seckill.NoRestock()))
+	return must(s.Status(ctx, hats)).Sale
 }
 
 // formLines leaves one user served, one passed over and one next, and three in a draw that is still to come.
@@ -141,8 +159,24 @@ func sellAndSave(ctx context.Context, s *seckill.Seckiller, redis *miniredis.Min
 	return unpaid
 }
 
-// pickySinks saves to every database, and refuses three users.
+// pickySinks is a SaleStore that saves to every database, and refuses three users.
 type pickySinks []*sqlsink.Sink
+
+func (sinks pickySinks) Orders(ctx context.Context, saleID string) iter.Seq2[seckill.Order, error] {
+	return sinks[0].Orders(ctx, saleID)
+}
+
+func (sinks pickySinks) Sales(ctx context.Context, keyPrefix string) iter.Seq2[seckill.SavedSale, error] {
+	return sinks[0].Sales(ctx, keyPrefix)
+}
+
+func (sinks pickySinks) SaveSales(ctx context.Context, sales []seckill.SavedSale) error {
+	var errs []error
+	for _, sink := range sinks {
+		errs = append(errs, sink.SaveSales(ctx, sales))
+	}
+	return errors.Join(errs...)
+}
 
 func (sinks pickySinks) SaveOrders(ctx context.Context, orders []seckill.Order) error {
 	for _, order := range orders {
