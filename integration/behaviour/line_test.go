@@ -54,8 +54,8 @@ func TestOnlyALineNeedsTheLinesCommands(t *testing.T) {
 
 			check(t, server.Run("ACL", "SETUSER", "default", "-zcard", "-zrank", "-zmscore", "-zrange", "-zscan"))
 
-			wantRefusal(t, errOf(s.Join(ctx, "gig", "ann")), "ZCARD")
-			wantRefusal(t, s.CreateSale(ctx, seckill.Sale{ID: "tea", Stock: 1, Line: true}), "ZCARD")
+			wantRefusal(t, errOf(s.Join(ctx, "gig", "ann")), "ACL denies")
+			wantRefusal(t, s.CreateSale(ctx, seckill.Sale{ID: "tea", Stock: 1, Line: true}), "ACL denies")
 			check(t, s.CreateSale(ctx, seckill.Sale{ID: "tea", Stock: 1}))
 			order, err := s.Buy(ctx, "tea", "ann")
 			check(t, err)

@@ -149,6 +149,11 @@ var campaigns = []campaign{
 		fullOnly: []fault{snapshotRestored, allRestartedOnSnapshot, redisWiped},
 	},
 	{
+		name:     "replicas, no source",
+		setup:    setup{topology: sentinel, database: database.MariaDB, partitions: 1, minReplicas: 1, noSource: true},
+		fullOnly: []fault{primaryKilled(undoesReads), primaryCrashed, sentinelFailoverAfterPause},
+	},
+	{
 		name:     "redirects",
 		setup:    setup{topology: replicated, redis: valkey, database: database.MariaDB, partitions: 1, redirects: true},
 		fullOnly: []fault{redirected},

@@ -7,7 +7,8 @@
 // one fault, and then judges every recorded call against Redis and SQL.
 //
 // Plain go test runs each kind of fault once, on Redis 7.0. The build tag "full"
-// adds the other servers and deployments. The long run is:
+// adds the other servers and deployments, and runs each on both numbers of
+// partitions. The long run is:
 //
 //	go test -tags full ./faults -run TestFaults -long -v -timeout 45m
 package faults

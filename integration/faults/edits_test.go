@@ -49,8 +49,8 @@ func (r *round) judgeEdits(e *editedSale) []violation {
 		}
 	}
 	if restocks == 0 || restocks < e.restocks || restocks > e.restocks+e.unknownRestocks {
-		return []violation{{editedOnce, fmt.Sprintf("the stock of sale %s tells of %d restocks, but %d were acknowledged and %d unknown",
-			e.ID, restocks, e.restocks, e.unknownRestocks)}}
+		return []violation{{editedOnce, fmt.Sprintf("the stock of sale %s tells of %d restocks, but %d were acknowledged and %d unknown: %+v; audit: %v",
+			e.ID, restocks, e.restocks, e.unknownRestocks, status, r.audit(e.ID))}}
 	}
 	for size := range status.Quotas.All() {
 		if size.Name == sizes[0] && size.Max != status.Stock {

@@ -18,6 +18,7 @@ const patience = time.Minute
 func TestMain(m *testing.M) {
 	config, ok := os.LookupEnv(instanceVariable)
 	if !ok {
+		_ = flag.Set("test.parallel", "3") // the tests mostly wait; the command line still has the last word
 		os.Exit(m.Run())
 	}
 	if err := serveInstance(config); err != nil {

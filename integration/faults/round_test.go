@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -61,11 +62,14 @@ func (r *rig) play(f fault, pace pace) (tally, []violation) {
 
 	round.underTraffic(r.setup.visitors && f.harm <= needsRebuild && r.rounds%2 == 1, func() {
 		round.awaitCalls(pace.leadIn, "the sales to get going", call.decided, round.sales...)
+		round.awaitServed(time.Time{})
 		f.inject(round)
+		mended := time.Now()
 		if f.harm >= changesServer {
 			round.awaitRecovery()
 		}
 		round.awaitSelling()
+		round.awaitServed(mended)
 	})
 
 	violations := round.judgeRecovery(f.harm)
@@ -88,7 +92,7 @@ func (r *rig) play(f fault, pace pace) (tally, []violation) {
 	for _, s := range round.allSales() {
 		must(r.t, r.operator.DeleteSale(r.t.Context(), s.ID))
 	}
-	// A new server would otherwise be right to bring back a sale whose deletion only the operator remembers.
+	// Once the deletions are saved, no later loss can bring these sales back.
 	must(r.t, r.workers[0].tell("Drain"))
 	round.tally.visits = int(round.visits.Load())
 	return round.tally, violations
@@ -152,9 +156,6 @@ func (r *round) awaitSelling() {
 	r.t.Helper()
 	since := time.Now().UnixNano()
 	r.awaitCalls(25, "purchases", func(c call) bool { return c.Op == opBuy && c.Code == codeOK }, r.sales...)
-	if r.drop != nil {
-		r.awaitCalls(1, "the line to be served", func(c call) bool { return c.Place.OrderID != 0 }, r.drop)
-	}
 	for i := range r.lastWin {
 		await(r.t, "every seller to sell", func() error {
 			if r.lastWin[i].Load() < since {
@@ -163,6 +164,17 @@ func (r *round) awaitSelling() {
 			return nil
 		})
 	}
+}
+
+// awaitServed waits until somebody in the drop's line has learnt of their order since the given time.
+func (r *round) awaitServed(since time.Time) {
+	r.t.Helper()
+	await(r.t, "the line to be served", func() error {
+		if r.drop != nil && r.drop.count(since, func(c call) bool { return c.Place.OrderID != 0 }) == 0 {
+			return errors.New("nobody was")
+		}
+		return nil
+	})
 }
 
 // awaitFailures waits until the fault has failed some of the victim's purchases.
