@@ -133,17 +133,30 @@ func TestCallersAreLetGoThoughTheSendNeverReturnsInTime(t *testing.T) {
 	})
 }
 
-func TestPostponedCallIsAskedAgainUntilItsFirstDeadline(t *testing.T) {
+func TestPostponedCallIsAskedAgainWhileThereIsTimeForAnAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, began := start(t, 300*time.Millisecond), time.Now()
+		r.Postponed = func(int) bool { return true }
+
+		answer, err := r.Do(t.Context(), 1)
+
+		expect.Err(t, err, nil)
+		expect.Equal(t, "the last answer", answer, 2)
+		expect.Equal(t, "the wait", time.Since(began), 900*time.Millisecond)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		expect.Equal(t, "trips", len(r.trips), 3)
+	})
+}
+
+func TestPostponedCallEndsAtItsFirstDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, began := start(t, 700*time.Millisecond), time.Now()
 		r.Postponed = func(int) bool { return true }
 
 		_, err := r.Do(t.Context(), 1)
 
 		expect.Err(t, err, context.DeadlineExceeded)
 		expect.Equal(t, "the wait", time.Since(began), timeout)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		expect.Equal(t, "trips", len(r.trips), 4)
 	})
 }

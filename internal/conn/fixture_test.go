@@ -64,16 +64,23 @@ func runBench(t *testing.T, config Config, poolSize int, test func(*bench)) {
 			t.Fatal(err)
 		}
 		config.Client, config.Scope, config.Timeout = client, run.NewScope(), timeout
-		b.Link = New(&config, "meta", func(context.Context) error { return nil })
+		b.Link = New(&config, "state")
 		b.dials = 0
 		defer func() {
-			config.Scope.Abandon()
+			abandon(config.Scope)
 			b.kill()
 			client.Close()
 			time.Sleep(time.Minute) // for what rueidis still waits on
 		}()
 		test(b)
 	})
+}
+
+// abandon ends the scope without waiting for its work.
+func abandon(scope *run.Scope) {
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = scope.Close(ended)
 }
 
 // point makes the open connections lead to one node, and new ones to another.
@@ -109,7 +116,13 @@ func (b *bench) count(name string) int {
 // write sends a write, and returns how long that took.
 func (b *bench) write(ctx context.Context) (time.Duration, error) {
 	start := time.Now()
-	_, err := b.Send(ctx, Request{Script: NewScript("return 'ok'"), Keys: []string{"meta"}, Once: true, Replicated: true, Inline: ctx.Done() == nil})
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		deadline = start.Add(timeout)
+	}
+	_, err := b.Send(ctx, Request{
+		Script: NewScript("return 'ok'"), Keys: []string{"state"}, Writes: true, Replicated: true, Deadline: deadline, Inline: ctx.Done() == nil,
+	})
 	return time.Since(start), err
 }
 

@@ -60,7 +60,7 @@ func withRig(t *testing.T, test func(*rig)) {
 func (r *rig) newSink(save behaviour) *Sink {
 	scope := run.NewScope()
 	r.Cleanup(func() {
-		scope.Abandon()
+		abandon(scope)
 		scope.Goroutines.Wait()
 	})
 	return &Sink{
@@ -72,6 +72,13 @@ func (r *rig) newSink(save behaviour) *Sink {
 			return saleID == r.deleted, nil
 		},
 	}
+}
+
+// abandon ends the scope without waiting for its work.
+func abandon(scope *run.Scope) {
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = scope.Close(ended)
 }
 
 func (r *rig) save(ctx context.Context, orders []order) error {

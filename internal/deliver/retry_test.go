@@ -2,77 +2,115 @@ package deliver
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/seckill/seckill/internal/model"
+	"github.com/seckill/seckill/internal/run"
 	"github.com/seckill/seckill/internal/store"
 )
 
 const pageSize = 100
 
-// lot follows retry_turn.lua, over pages that stay as they are.
+// lot is parked orders in pages that stay as they are, and the lease on the walk over them.
 type lot struct {
 	mu            sync.Mutex
 	pages         [][]order
 	settled       map[model.ID]error
-	turns, cursor int
-	refused       bool
+	reads, cursor int
+	claims        int
+	isRenewed     bool
 }
 
 func newLot(orders []order) *lot {
 	return &lot{pages: slices.Collect(slices.Chunk(orders, pageSize)), settled: map[model.ID]error{}}
 }
 
-func (l *lot) TakeRetryTurn(_ context.Context, seen string) (store.RetryTurn, error) {
+func (l *lot) count() (reads, settled int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if token := fmt.Sprint(l.turns); l.turns > 0 && seen != token {
-		l.refused = true
-		return store.RetryTurn{Token: token}, store.ErrLeaseTaken
+	return l.reads, len(l.settled)
+}
+
+// claimant is one instance's side of a lot. As [store.Claimant] does, it takes a lease that it has watched stand still.
+type claimant struct {
+	*lot
+	claim, page int // its own last
+	watched     int
+	since       time.Time
+}
+
+func (c *claimant) Claim(context.Context) (store.Lease, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isRenewed {
+		return store.Lease{}, store.ErrLeaseTaken
 	}
-	l.turns++
-	turn := store.RetryTurn{Token: fmt.Sprint(l.turns), OthersWait: l.refused, Last: l.cursor == len(l.pages)-1}
+	if c.watched != c.claims {
+		c.watched, c.since = c.claims, time.Now()
+	}
+	if time.Since(c.since) < BetweenRetries {
+		return store.Lease{}, store.ErrLeaseTaken
+	}
+	c.claims, c.isRenewed = c.claims+1, true
+	c.claim = c.claims
+	return store.Lease{Stop: c.stopRenewing}, nil
+}
+
+func (c *claimant) Abandon(lease store.Lease) { lease.Stop() }
+
+func (c *claimant) stopRenewing() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.isRenewed = c.isRenewed && c.claim != c.claims
+}
+
+func (c *claimant) ReadRetryPage(context.Context) (store.RetryPage, error) {
+	l := c.lot
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reads, c.page = l.reads+1, l.cursor
+	page := store.RetryPage{Last: l.cursor == len(l.pages)-1}
 	for _, o := range l.pages[l.cursor] {
 		if err, settled := l.settled[o.ID]; !settled || err != nil {
-			turn.Page = append(turn.Page, model.ParkedOrder{Order: o, Permanent: settled})
+			page.Orders = append(page.Orders, model.ParkedOrder{Order: o, Permanent: settled})
 		}
 	}
-	l.cursor, l.refused = (l.cursor+1)%len(l.pages), false
-	return turn, nil
+	return page, nil
 }
 
-func (l *lot) ReturnRetryTurn(_ context.Context, turn store.RetryTurn) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if turn.Token == fmt.Sprint(l.turns) {
-		l.cursor = (l.cursor + len(l.pages) - 1) % len(l.pages)
-	}
-	return nil
-}
-
-func (l *lot) SettleParked(_ context.Context, outcomes []store.Outcome) error {
+func (c *claimant) SettleRetries(_ context.Context, _ store.Lease, _ store.RetryPage, outcomes []store.Outcome, isDone bool) error {
+	l := c.lot
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, o := range outcomes {
 		l.settled[o.Order.ID] = o.Err
 	}
+	if c.claim == l.claims {
+		if l.cursor = c.page; isDone {
+			l.cursor = (c.page + 1) % len(l.pages)
+		}
+	}
 	return nil
 }
 
-func (l *lot) count() (turns, settled int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.turns, len(l.settled)
-}
+const heartbeat = time.Second
 
-// startRetrier starts another instance, a little later than the last.
+// startRetrier starts another instance, a little later than the last. As the library's does, its first round comes
+// after [BetweenRetries], and each heartbeat then asks for another.
 func (r *rig) startRetrier(l *lot, save behaviour) {
 	sink := r.newSink(save)
-	sink.Scope.Goroutines.Go(func() { RetryParked(sink, l) })
+	own := &claimant{lot: l}
+	retrier := NewRetrier(sink, own, own)
+	sink.Scope.Goroutines.Go(func() {
+		beats := time.NewTicker(heartbeat)
+		defer beats.Stop()
+		for run.Pause(sink.Scope.Open, BetweenRetries); sink.Scope.Open.Err() == nil; <-beats.C {
+			_ = retrier.Round() // an outage is an error
+		}
+	})
 	time.Sleep(37 * time.Millisecond)
 }
 
@@ -82,7 +120,7 @@ func TestEveryParkedOrderGetsItsTurn(t *testing.T) {
 		r.set(slowly(time.Millisecond, when(func(o order) bool { return o.ID%1000 != 0 }, always(errBad))))
 		r.startRetrier(l, r.save)
 
-		time.Sleep(betweenRounds + 10*time.Second)
+		time.Sleep(BetweenRetries + 10*time.Second)
 		r.want("the sink rests half of the time", r.callCount() < 5500, true)
 		time.Sleep(11 * time.Second)
 
@@ -105,7 +143,8 @@ func TestRetriesDoNotGrowWithInstances(t *testing.T) {
 				calls[instances] = r.callCount()
 			})
 		}
-		if calls[20] > calls[1]*11/10 || calls[20] < calls[1]/2 {
+		// A lone instance rests for up to a heartbeat longer.
+		if calls[20] > calls[1]*12/10 || calls[20] < calls[1]/2 {
 			t.Errorf("with %d parked orders, the calls by number of instances are %v", parked, calls)
 		}
 	}
@@ -129,7 +168,7 @@ func TestInstanceWithABrokenSinkDoesNotKeepTheTurn(t *testing.T) {
 func TestAcceptableParkedOrdersGoInBatchesWithoutRest(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.startRetrier(newLot(r.make("tea", 50*pageSize)), r.save)
-		time.Sleep(betweenRounds)
+		time.Sleep(BetweenRetries)
 		r.want("calls", r.callCount(), 50)
 	})
 }
@@ -145,7 +184,7 @@ func TestOutageEndsARoundOfRetries(t *testing.T) {
 				return model.Permanent(model.Outage(errDown))
 			})
 			r.startRetrier(l, r.save)
-			time.Sleep(betweenRounds * 3 / 2)
+			time.Sleep(BetweenRetries * 3 / 2)
 			_, settled := l.count()
 			r.want("calls and orders settled", [2]int{r.callCount(), settled}, [2]int{firstOutage, 0})
 		})
@@ -158,13 +197,13 @@ func TestOrdersThatTurnPermanentAreLeftAloneAndReadSlowly(t *testing.T) {
 		l := newLot(r.make("tea", pages*pageSize))
 		r.set(always(model.Permanent(errBad)))
 		r.startRetrier(l, r.save)
-		time.Sleep(betweenRounds)
+		time.Sleep(BetweenRetries)
 		r.set(nil)
 
-		time.Sleep(betweenRounds)
+		time.Sleep(BetweenRetries)
 
-		turns, _ := l.count()
-		r.want("calls and pages read", [2]int{r.callCount(), turns}, [2]int{0, pages + maxBarrenPages})
+		reads, _ := l.count()
+		r.want("calls and pages read", [2]int{r.callCount(), reads}, [2]int{0, pages + maxBarrenPages})
 	})
 }
 
@@ -173,7 +212,7 @@ func TestOrdersThatHangDoNotHideOthersNorBringBackADeletedSale(t *testing.T) {
 		hanging, deleted, good := r.make("bad", 3), r.make("old", 1), r.make("tea", 1)
 		r.set(when(ofSale("bad"), hang))
 		r.startRetrier(newLot(slices.Concat(hanging, deleted, good)), r.save)
-		time.Sleep(betweenRounds)
+		time.Sleep(BetweenRetries)
 
 		r.deleteSale("old") // another instance has saved it meanwhile
 		time.Sleep(4 * timeout)

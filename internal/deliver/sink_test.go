@@ -38,7 +38,7 @@ func TestWhatASinkSaysAsItsTimeEnds(t *testing.T) {
 		withRig(t, func(r *rig) {
 			r.set(func(ctx context.Context, _ []order) error {
 				<-ctx.Done()
-				time.Sleep(unwindTime / 2)
+				time.Sleep(50 * time.Millisecond)
 				return said
 			})
 			r.want("the error is as wanted", errors.Is(r.courier.save(r.make("tea", 1)...), want), true)

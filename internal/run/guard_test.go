@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -48,8 +47,8 @@ func TestMisbehaviourBecomesAnErrorWithItsStackLogged(t *testing.T) {
 	}{
 		"panic":                    {func() error { explode(); return nil }, "the sink panicked: boom"},
 		"Goexit":                   {func() error { runtime.Goexit(); return nil }, "Goexit"},
-		"a panic that won't print": {func() error { explodeForEver(); return nil }, "panicked: a *guard_test.oddError"},
-		"a nil pointer":            {returning((*oddError)(nil)), "returned a *guard_test.oddError that panicked: runtime error"},
+		"a panic that won't print": {func() error { explodeForEver(); return nil }, "panicked: a *run_test.oddError"},
+		"a nil pointer":            {returning((*oddError)(nil)), "returned a *run_test.oddError that panicked: runtime error"},
 		"a wrapped nil pointer":    {returning(fmt.Errorf("save: %w", (*oddError)(nil))), "nil pointer"},
 		"Error":                    {returning(&oddError{"Error", explode}), "boom"},
 		"Is":                       {returning(&oddError{"Is", explode}), "boom"},
@@ -116,38 +115,7 @@ func TestRecoverLogsTheStack(t *testing.T) {
 		defer g.Recover()
 		explode()
 	}()
-	if !strings.Contains(log.String(), "guard_test.explode") {
+	if !strings.Contains(log.String(), "run_test.explode") {
 		t.Errorf("the log has no stack:\n%s", log)
-	}
-}
-
-func TestSeqEndsWithOneError(t *testing.T) {
-	type yield = func(int, error) bool
-	for name, test := range map[string]struct {
-		afterOne func(yield)
-		want     []string
-	}{
-		"an end":        {func(yield) {}, []string{"1"}},
-		"an error":      {func(y yield) { y(0, io.EOF) }, []string{"1", "error"}},
-		"a nil pointer": {func(y yield) { y(0, (*oddError)(nil)) }, []string{"1", "error"}},
-		"a panic":       {func(yield) { explode() }, []string{"1", "error"}},
-		"a Goexit":      {func(yield) { runtime.Goexit() }, []string{"1", "error"}},
-		"no heed":       {func(y yield) { y(2, nil); y(3, nil) }, []string{"1", "2"}},
-	} {
-		g, _ := newGuard()
-		var got []string
-		for n, err := range run.Seq(g, func(y yield) { y(1, nil); test.afterOne(y) }) {
-			if err != nil && err.Error() != "" {
-				got = append(got, "error")
-				continue
-			}
-			got = append(got, fmt.Sprint(n))
-			if n == 2 {
-				break
-			}
-		}
-		if !slices.Equal(got, test.want) {
-			t.Errorf("%s: got %v, want %v", name, got, test.want)
-		}
 	}
 }
