@@ -31,7 +31,7 @@ func (r *Request) eval(ctx context.Context, conn rueidis.CommandClient, asking b
 		return conn.Do(ctx, command)
 	}
 	if r.Info {
-		return decodeReply(do(conn.B().Arbitrary("INFO").Build().SetSlot(r.Keys[0])))
+		return decodeReply(do(conn.B().Arbitrary("INFO").Build().SetSlot(r.Keys[0])), false)
 	}
 	if r.Script == nil {
 		return nil, do(conn.B().Hdel().Key(r.Keys[0]).Field("").Build()).Error()
@@ -41,18 +41,26 @@ func (r *Request) eval(ctx context.Context, conn rueidis.CommandClient, asking b
 	if refusal, ok := rueidis.IsRedisErr(result.Error()); ok && refusal.IsNoScript() {
 		result = do(conn.B().Eval().Script(r.Script.source).Numkeys(keyCount).Key(r.Keys...).Arg(r.Args...).Build())
 	}
-	return decodeReply(result)
+	return decodeReply(result, r.Writes)
 }
 
-// decodeReply takes a list of strings, or the one string into which commit.lua joins them.
-func decodeReply(result rueidis.RedisResult) ([]string, error) {
+// decodeReply takes a list of strings. A write joins them by NUL, so that its receipt can keep them.
+func decodeReply(result rueidis.RedisResult, isJoined bool) ([]string, error) {
 	message, err := result.ToMessage()
 	if err != nil {
 		return nil, err
 	}
-	if message.IsArray() {
-		return message.AsStrSlice()
+	if !message.IsArray() {
+		joined, err := message.ToString()
+		return strings.Split(joined, "\x00"), err
 	}
-	joined, err := message.ToString()
-	return strings.Split(joined, "\x00"), err
+	items, err := message.AsStrSlice()
+	if !isJoined {
+		return items, err
+	}
+	var all []string
+	for _, joined := range items {
+		all = append(all, strings.Split(joined, "\x00")...)
+	}
+	return all, err
 }

@@ -65,15 +65,15 @@ func (p Partition) ChangeOrders(ctx context.Context, changes []Change) (results 
 
 	err = p.write(ctx, request{script: changeScript, fields: wanted, args: []string{string(actions), options}}, func(r *reply) {
 		results = make([]Changed, len(changes))
+		queued := r.takeEntry(2 * len(changes))
 		for i := range results {
 			result := &results[i]
 			result.Code, result.Detail = r.codeAndText()
 			if result.Code == Busy && result.Detail != "" {
 				p.Demand(strings.Clone(result.Detail))
 			}
-			var isNew bool
-			if result.Event, isNew = strings.CutPrefix(r.text(), "+"); isNew {
-				r.remember(result.Event)
+			if result.Event = r.text(); strings.HasPrefix(result.Event, "+") && len(result.Event) <= len(queued) {
+				result.Event, queued = queued[len(result.Event)-1], queued[len(result.Event):]
 			} else if result.Event != "" {
 				r.rememberRepeat(result.Event)
 			}
@@ -116,7 +116,7 @@ func (p Partition) Sweep(ctx context.Context, goOn func() bool) (swept Swept, er
 					swept.Deletions = append(swept.Deletions, saleID)
 				}
 			}
-			for _, event := range r.items {
+			for _, event := range r.takeEntry(0) {
 				p.config.Reopened(model.SaleIDOf(event))
 			}
 			if r.isChange {

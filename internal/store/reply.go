@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -121,6 +122,18 @@ func parseNumber(text string) int64 {
 func (r *reply) score() int64 {
 	n, _ := strconv.ParseFloat(r.text(), 64)
 	return int64(n)
+}
+
+// takeEntry returns the events of the queue's entry, if that follows the reply, which has at least some more strings of its
+// own. They stay at its end, to be remembered.
+func (r *reply) takeEntry(own int) []string {
+	own = min(own, len(r.items))
+	at := slices.Index(r.items[own:], "&") // KEPT_ENTRY
+	if at < 0 {
+		return nil
+	}
+	r.items = slices.Delete(r.items, own+at, own+at+1)
+	return r.items[own+at:]
 }
 
 func (r *reply) remember(event string) { r.events = append(append(r.events, 0), event...) }

@@ -130,7 +130,11 @@ func (p Partition) write(ctx context.Context, req request, decode func(*reply)) 
 		return err
 	}
 	decode(r)
-	for r.more() {
+	size := 0
+	for _, event := range r.items {
+		size += 1 + len(event)
+	}
+	for r.events = slices.Grow(r.events, size); r.more(); {
 		r.remember(r.text())
 	}
 	p.noteWrite(sent, r)

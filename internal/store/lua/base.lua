@@ -13,7 +13,8 @@ local SALE, SETTINGS, WRITTEN_OFF, SALE_STOPS, PARKED_COUNT, LINE, DRAWN = 's', 
 local BUYER, QUOTA, PLACE = 'u', 'q', 'w'
 -- These are followed by an instance, a receipt, a parked order, a block and a number.
 local MEMBER, RECEIPT, PARKED_ORDER, UNTOLD, HELD_BACK = 'i', 'r', 'p', 'n', 'z'
-local KEPT_REPLY = '+' -- follows a receipt's name. The receipt has the number of its last write, and this field the reply.
+-- These follow a receipt's name. The receipt has the number of its last write, and these fields the reply: see commit.lua.
+local KEPT_REPLY, KEPT_ENTRY = '+', '&'
 
 -- Members of DUE, besides the names of blocks: a line to serve, a deletion to finish, an instance to strike off
 -- the roll, the end of a place to forget, and a sale to rebuild.

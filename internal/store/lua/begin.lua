@@ -22,7 +22,8 @@ if write_number ~= '0' then
   if found[2] == write_number then
     call('HDEL', STATE, '') -- see primary.lua
     call('HSET', STATE, fields[2], found[2]) -- WAIT counts replicas only after a write
-    return call('HGET', STATE, fields[2] .. KEPT_REPLY)
+    local kept = call('HMGET', STATE, fields[2] .. KEPT_REPLY, fields[2] .. KEPT_ENTRY)
+    return sub(kept[1], -2) == '\0' .. KEPT_ENTRY and kept or kept[1]
   end
   if found[2] and tonumber(write_number, 16) < tonumber(found[2], 16) or now > tonumber(deadline, 16) then
     return redis.error_reply('SECKILL_LATE ' .. now_text)

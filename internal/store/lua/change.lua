@@ -4,7 +4,8 @@
 -- ACTIONS  a byte for each change: one of the letters below
 -- OPTIONS  JSON, or empty: by the position of a change, the `owners`, `payments` and `deadlines` that it was given
 -- Reply    for each change a code, and the order as it now stands, as an event, if it is the caller's to see.
---          An event that is new has a '+' before it.
+--          An event that is new is in the queue's entry, which follows the reply. In its place is a '+' for each of the
+--          entry's events since the last such one, up to this.
 -- Codes    OK, ORDER_STATE, ALREADY_PAID, NO_ORDER; BUSY or DAMAGED, joined to the sale's ID if that is known;
 --          and for a late payment, what seckill.lua may say
 
@@ -71,19 +72,48 @@ local function apply(action, sale, order, payment, new_deadline)
   return OK
 end
 
+-- Most changes are the payment of a hold that is as it was made, and in time. That moves no units, and needs little of the
+-- order. This returns whether it has confirmed it.
+local function confirm_in_time(block, field, payment)
+  local header, created_at, expires_at, sale_id = match(block, '^([^ ]+ [^ ]+ ([0-9]+) ([0-9]+) [0-9]+ ([^\255]*))')
+  local sale = header and now < expires_at + 0 and (sales_by_id[sale_id] or sale_of(sale_id))
+  local first = sale and not sale.fault and find(block, '\255' .. sub(field, -1), #header, true)
+  local record = first and sub(block, first, find(block, '\255', first + 1, true) or 0)
+  local quantity = record and match(record, '^..([0-9]+)')
+  if not quantity then return false end
+  local change = CONFIRMED .. ' ' .. created_at .. ' ' .. now_text .. ' ' .. expires_at .. ' ' .. sale.stock .. ' - ' .. payment
+  sale.pending, changed[field] = sale.pending - quantity, change
+  enqueue(sale, header .. record .. change, 1)
+  return true
+end
+
+local order_in_hand = {}
+
+-- Returns the code, and the order's event unless it has queued that.
+local function change_one(block, field, stored_change, action, owner, payment, new_deadline)
+  local order = read_order(block, sub(field, -1), changed[field] or stored_change, order_in_hand)
+  if not order then return order == false and DAMAGED or is_rebuilding and BUSY or NO_ORDER, '' end
+  local sale = sale_of(order.sale_id)
+  if owner and owner ~= order.user or sale.fault == NOT_FOUND then return NO_ORDER, '' end
+  if sale.fault then return sale.fault .. sale.id, '' end
+  local change_before = order.change
+  return apply(action, sale, order, payment, new_deadline), order.change == change_before and event_of(order)
+end
+
 local options = OPTIONS ~= '' and cjson.decode(OPTIONS) or {owners = {}, payments = {}, deadlines = {}}
+local owners, payments, queued_before = options.owners, options.payments, 0
 for i = 1, #ACTIONS do
-  local at = FIRST_FIELD + 2 * i - 2
-  local order = read_order(found[at], sub(fields[at + 1], -1), changed[fields[at + 1]] or found[at + 1])
-  local sale, owner = order and sale_of(order.sale_id), options.owners[i]
-  local code, event = order == false and DAMAGED or not order and is_rebuilding and BUSY or NO_ORDER, ''
-  if sale and (not owner or owner == order.user) and sale.fault ~= NOT_FOUND then
-    local change_before = order.change
-    code = sale.fault or apply(sub(ACTIONS, i, i), sale, order, options.payments[i], options.deadlines[i])
-    event = sale.fault and '' or order.change == change_before and event_of(order) or '+' .. entry[#entry]
-    if sale.fault then code = code .. sale.id end
+  local at, action = FIRST_FIELD + 2 * i - 2, sub(ACTIONS, i, i)
+  local block, field, code, event = found[at], fields[at + 1], OK, false
+  local is_plain = (action == CONFIRM or action == CONFIRM_LATE) and block and not (found[at + 1] or changed[field] or owners[i])
+  if not (is_plain and confirm_in_time(block, field, payments[i] or '')) then
+    code, event = change_one(block, field, found[at + 1], action, owners[i], payments[i], options.deadlines[i])
+  end
+  if not event then
+    event = #entry == queued_before + 1 and '+' or string.rep('+', #entry - queued_before)
+    queued_before = #entry
   end
   reply[2 * i + 2] = code
   reply[2 * i + 3] = event
 end
-return commit()
+return commit(nil, true)

@@ -22,13 +22,15 @@ local function take_ticks(how_many)
 end
 
 -- Ends a write, and returns its reply. `finish_reply`, if given, runs when `changed` has everything. A purchase starts
--- with a write that grows memory, so a full Redis refuses it whole.
-local function commit(finish_reply)
+-- with a write that grows memory, so a full Redis refuses it whole. `with_entry` has the queue's entry follow the reply, as a
+-- second string, since Lua hashes each byte of a string that it makes.
+local function commit(finish_reply, with_entry)
   for i = 1, flushers and #flushers or 0 do flushers[i]() end
   if deadlines then call('ZADD', DUE, unpack(deadlines)) end
   local entry_id
   if entry then
-    entry_id = call('XADD', QUEUE, 'NOMKSTREAM', '*', format('%d', entry_orders), entry[2] and table.concat(entry, '\0') or entry[1])
+    entry = entry[2] and table.concat(entry, '\0') or entry[1]
+    entry_id = call('XADD', QUEUE, 'NOMKSTREAM', '*', format('%d', entry_orders), entry)
     if not entry_id then return redis.error_reply(UNSURE) end
     depth = format('%x', tonumber(depth, 16) + entry_orders)
   end
@@ -63,6 +65,11 @@ local function commit(finish_reply)
   end
   reply = table.concat(reply, '\0')
   if events then reply = reply .. events end
+  with_entry = with_entry and entry
+  if with_entry then
+    reply = reply .. '\0' .. KEPT_ENTRY
+    call('HSET', STATE, fields[2] .. KEPT_ENTRY, entry)
+  end
 
   while written > FIELDS_AT_A_TIME do
     call('HSET', STATE, unpack(writes, written - FIELDS_AT_A_TIME + 1, written))
@@ -70,5 +77,5 @@ local function commit(finish_reply)
   end
   call('HSET', STATE, HEAD, epoch .. ' ' .. trusted .. ' ' .. count .. ' ' .. last_tick .. ' ' .. depth,
     fields[2], write_number, fields[2] .. KEPT_REPLY, reply, unpack(writes, 1, written))
-  return reply
+  return with_entry and {reply, entry} or reply
 end

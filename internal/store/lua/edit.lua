@@ -1,6 +1,9 @@
 -- What any script but a purchase needs to find sales by their IDs, and to edit their terms.
 
-for i = FIRST_FIELD, #fields do cached[fields[i]] = found[i] end
+-- Lets `get` answer from what the script read as it began.
+local function cache_fields()
+  for i = FIRST_FIELD, #fields do cached[fields[i]] = found[i] end
+end
 
 -- While sales wait for their source, an order that is missing may yet come back.
 local is_rebuilding = find(epoch, 'listing', 1, true) or find(epoch, 'merging', 1, true)

@@ -20,8 +20,8 @@ local function strike_off(member)
   local receipts, done = {}, 0
   repeat
     for i = 1, RECEIPTS_AT_A_TIME do
-      receipts[2 * i - 1] = RECEIPT .. member .. '.' .. (done + i - 1)
-      receipts[2 * i] = receipts[2 * i - 1] .. KEPT_REPLY
+      local receipt = RECEIPT .. member .. '.' .. (done + i - 1)
+      receipts[3 * i - 2], receipts[3 * i - 1], receipts[3 * i] = receipt, receipt .. KEPT_REPLY, receipt .. KEPT_ENTRY
     end
     done = done + RECEIPTS_AT_A_TIME
   until call('HDEL', STATE, unpack(receipts)) == 0

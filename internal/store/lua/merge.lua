@@ -12,6 +12,8 @@
 local DELIVERY, NEWEST, FIRST_BLOCK = ARGV[3], ARGV[4], 5
 local SECONDS_IN_TEN_YEARS = 315360000
 
+cache_fields()
+
 local blocks, at = {}, FIRST_BLOCK
 while ARGV[at] do
   local block = {name = ARGV[at], old = ARGV[at + 1], new = ARGV[at + 2], first = at + 4, last = at + 3 + 3 * ARGV[at + 3]}
@@ -38,6 +40,7 @@ end
 local function merge_order(sale, block, index, old_change, new_change)
   local old, new = read_order(block.old ~= '' and block.old, index, old_change), read_order(block.new, index, new_change)
   if old then
+    if find(old.record, '\253', 1, true) then quotas().keep_known(quotas().claims_in(sale, old.record)) end
     move_units(sale, old, old.state, is_written_off(old), nil, false)
   else
     buyers().add_order(buyers().read(BUYER .. sale.id .. '\0' .. new.user), 0, block.name, new.record, index)

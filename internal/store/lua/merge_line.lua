@@ -8,25 +8,25 @@
 local FIRST_EVENT, WORDS = 3, 6
 local ENDING_KEPT_MS = 600000
 
-local function forget_later(field) schedule(format('%d', now + ENDING_KEPT_MS), ENDING_JOB .. field) end
-
 local function merge_limit(sale, name, given_at, max)
   local field = QUOTA .. sale.id .. '\0' .. name
   quotas().merge_limit(sale, field, max + 0, given_at + 0)
   quotas().keep(field)
-  forget_later(field)
 end
 
 local function merge_place(sale, user, taken, score, wish)
   local L, field = line(), PLACE .. sale.id .. '\0' .. user
-  local old, known = L.place(sale, user), (match(get(field) or '', '^%S+ (%d+)') or -1) + 0
+  local old, stored_count = L.place(sale, user), (match(get(field) or '', '^%S+ (%d+)') or -1) + 0
   -- One run can end a user's place and then give them another, but never the other way round.
-  if taken + 0 < known or taken + 0 == known and (old or score == '-1') then return false end
+  if taken + 0 < stored_count or taken + 0 == stored_count and (old or score == '-1') then return false end
   local state = L.open(sale)
-  if old then L.remove_place(sale, old) end
+  if old then
+    quotas().keep_known(quotas().claims_in(sale, old.wish))
+    L.remove_place(sale, old)
+  end
   if score == '-1' then
     changed[field] = '- ' .. taken
-    forget_later(field)
+    schedule(format('%d', now + ENDING_KEPT_MS), ENDING_JOB .. field)
     return old ~= nil
   end
 

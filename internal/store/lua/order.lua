@@ -3,24 +3,27 @@
 
 local PENDING, EXPIRED, CANCELLED, CONFIRMED, REFUNDED = '0', '1', '2', '3', '4'
 
--- Returns the order at an index of a block, given its change; or nil if there is none, and false if it is unreadable.
--- Lua matches [0-9] faster than %d.
-local function read_order(block, index, change)
+-- Returns the order at an index of a block, given its change; or nil if there is none, and false if it is unreadable. It
+-- fills `order`, if given, since a new table costs as much as the reading. Lua matches [0-9] faster than %d.
+local function read_order(block, index, change, order)
   if not block then return nil end
   local header, name, created_at, expires_at, stock, sale_id = match(block, '^([^ ]+ ([^ ]+) ([0-9]+) ([0-9]+) ([0-9]+) ([^\255]*))')
-  local first = header and find(block, '\255' .. index, #header, true)
-  local last = first and find(block, '\255', first + 1, true)
-  if not last then return header and not first and nil end
-  local quantity, user = match(block, '^([0-9]+)\254([^\254]*)', first + 2)
+  if not header then return false end
+  local first = find(block, '\255' .. index, #header, true)
+  if not first then return nil end
+  local record = sub(block, first, find(block, '\255', first + 1, true) or 0)
+  local quantity, user = match(record, '^..([0-9]+)\254([^\254]*)')
   local state, updated_at, flags, payment = expires_at == '0' and CONFIRMED or PENDING, created_at, '-', ''
   if change and change ~= '' then
-    state, created_at, updated_at, expires_at, stock, flags, payment = match(change, '^([0-4]) (%d+) (%d+) (%d+) (%d+) (%S+) (.*)$')
+    state, created_at, updated_at, expires_at, stock, flags, payment = match(change, '^([0-4]) ([0-9]+) ([0-9]+) ([0-9]+) ([0-9]+) ([^ ]+) (.*)$')
   end
-  return quantity and state and {
-    name = name, index = index, sale_id = sale_id, user = user, quantity = quantity + 0, header = header,
-    record = sub(block, first, last), change = change or '', state = state, created_at = created_at, updated_at = updated_at,
-    expires_at = expires_at, stock = stock, flags = flags, payment = payment,
-  } or false
+  if not (quantity and state) then return false end
+
+  order = order or {}
+  order.name, order.index, order.sale_id, order.user, order.quantity = name, index, sale_id, user, quantity + 0
+  order.header, order.record, order.change, order.state, order.flags = header, record, change or '', state, flags
+  order.created_at, order.updated_at, order.expires_at, order.stock, order.payment = created_at, updated_at, expires_at, stock, payment
+  return order
 end
 
 local function event_of(order) return order.header .. order.record .. order.change end

@@ -17,6 +17,8 @@ local ACTION, SIZES, JOINS, FIRST_WISH = ARGV[3], ARGV[4], ARGV[5], 6
 local FIRST_LATE_SCORE = 281474976710656 -- 2 ^ 48, above every score of the draw
 local PLACES_IN_A_PAGE = 256
 
+cache_fields()
+
 local function fault_of(sale) return sale.fault or not sale.has_line and NO_LINE end
 
 -- Returns the answer for a user who has a place or was served, or nil. It also returns what line.lua's `served` does.
@@ -66,6 +68,7 @@ local function join(sale, state, at, score, wish)
   end
   score = state.is_drawn and next_late_score(state, used) or score
   L.add_place(sale, state, field, user, score, L.next_count, wish.text, wish.claims)
+  if wish.claims then quotas().remember_new(sale, wish.claims) end
   is_change, state.has_joins = true, true
   return JOINED .. score
 end

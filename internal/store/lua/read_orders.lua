@@ -11,6 +11,8 @@
 
 local WHAT = ARGV[3]
 local CHAIN_ORDERS = 256
+
+cache_fields()
 local blocks_left = 2500 -- after which users are postponed, so that no run keeps Redis busy for long
 
 local function add(text) reply[#reply + 1] = text or '' end

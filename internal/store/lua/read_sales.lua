@@ -6,6 +6,8 @@
 
 local AFTER, HOW_MANY = ARGV[3], ARGV[4]
 
+cache_fields()
+
 if AFTER then
   if not call('ZSCORE', SALES, '') then return redis.error_reply(UNSURE) end
   local page = call('ZRANGEBYSCORE', SALES, '(' .. AFTER, '+inf', 'WITHSCORES', 'LIMIT', '0', HOW_MANY)

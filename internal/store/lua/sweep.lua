@@ -9,7 +9,7 @@ local SKIP = ARGV[3]
 local MEMBERS_AT_A_TIME = 32 -- up to 512 orders, which takes Redis a few milliseconds
 local RECHECK_MS = 5000 -- for a block of a stopped sale
 
-local expired, done, left = 0, {}, {}
+local expired, done, left, order_in_hand = 0, {}, {}, {}
 
 -- Returns when the block is next due, or nil.
 local function sweep_block(name)
@@ -22,7 +22,7 @@ local function sweep_block(name)
   local change_fields, next_due = {}, nil
   for index in string.gmatch(block, '\255(%x)') do change_fields[#change_fields + 1] = name .. '.' .. index end
   for i, change in ipairs(change_fields[1] and call('HMGET', STATE, unpack(change_fields)) or {}) do
-    local order = sub(change or PENDING, 1, 1) == PENDING and read_order(block, sub(change_fields[i], -1), change)
+    local order = sub(change or PENDING, 1, 1) == PENDING and read_order(block, sub(change_fields[i], -1), change, order_in_hand)
     if order and order.state == PENDING then
       local due_at = expire_if_due(sale, order)
       if due_at then next_due = math.min(next_due or due_at, due_at) else expired = expired + 1 end
@@ -53,5 +53,4 @@ if done[1] then call('ZREM', DUE, unpack(done)) end
 
 reply[4], reply[5], reply[6] = format('%d', #members), format('%d', expired), format('%d', #left)
 for i = 1, #left do reply[6 + i] = left[i] end
-if entry then reply[#reply + 1] = table.concat(entry, '\0') end
-return commit()
+return commit(nil, true)
