@@ -77,7 +77,39 @@ func (c *Courier) Deliver(page store.Page) ([]store.Outcome, error) {
 	return c.outcomes, nil
 }
 
+// deliverBatch tries the orders of hopeless sales last, and briefly, so that they cost the others no whole timeout.
 func (c *Courier) deliverBatch(batch []model.Order) error {
+	var hopeful, hopeless []model.Order
+	for _, order := range batch {
+		if c.isHopeless(order.SaleID) {
+			hopeless = append(hopeless, order)
+		} else {
+			hopeful = append(hopeful, order)
+		}
+	}
+	if len(hopeful) > 0 {
+		if err := c.deliverHopeful(hopeful); err != nil {
+			return err
+		}
+	}
+	if len(hopeless) == 0 {
+		return nil
+	}
+	c.batchSize = min(2*c.batchSize, MaxBatch) // their timeouts said nothing about the sink's speed
+	return c.isolate(c.sink.shortTimeout(), bySale(hopeless))
+}
+
+func (c *Courier) isHopeless(saleID string) bool {
+	sale := c.failing[saleID]
+	return sale.parked >= hopelessOrders && sale.wasted >= min(hopelessTime, c.sink.Timeout)
+}
+
+// bySale keeps each sale together. Sales are independent, and that lets a hopeless one be set aside whole.
+func bySale(orders []model.Order) []model.Order {
+	return slices.SortedStableFunc(slices.Values(orders), func(a, b model.Order) int { return strings.Compare(a.SaleID, b.SaleID) })
+}
+
+func (c *Courier) deliverHopeful(batch []model.Order) error {
 	err := c.tryPatiently(batch)
 	c.justParked = err != nil && (blamesOrder(err) || (!blamesNoOrder(err) && c.acceptsWitness()))
 	if !c.justParked {
@@ -89,9 +121,7 @@ func (c *Courier) deliverBatch(batch []model.Order) error {
 		// plain error, and its retry gets the full time.
 		timeout = c.sink.shortTimeout()
 	}
-	// Sales are independent, and keeping each together lets a hopeless one be set aside whole.
-	batch = slices.SortedStableFunc(slices.Values(batch), func(a, b model.Order) int { return strings.Compare(a.SaleID, b.SaleID) })
-	return c.isolate(timeout, batch)
+	return c.isolate(timeout, bySale(batch))
 }
 
 // tryPatiently rides out a hiccup, unless the cause of the failure is known or can be guessed.
@@ -140,7 +170,7 @@ func (c *Courier) isolate(timeout time.Duration, orders []model.Order) error {
 	}
 	saleID := orders[0].SaleID
 	sale := c.failing[saleID]
-	hopeless := orders[len(orders)-1].SaleID == saleID && sale.parked >= hopelessOrders && sale.wasted >= hopelessTime
+	hopeless := orders[len(orders)-1].SaleID == saleID && c.isHopeless(saleID)
 	if len(orders) > 1 && !hopeless {
 		half := len(orders) / 2
 		if err := c.isolate(timeout, orders[:half]); err != nil {
