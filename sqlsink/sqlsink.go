@@ -1,7 +1,3 @@
-// Package sqlsink saves orders and sales in MySQL, MariaDB, PostgreSQL or SQLite.
-//
-// It works on database/sql and imports no driver: the host opens the database,
-// calls [New] and [Sink.Migrate], and passes the sink to [seckill.WithOrderSink].
 package sqlsink
 
 import (

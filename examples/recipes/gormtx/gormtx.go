@@ -1,4 +1,7 @@
 // Package gormtx writes GORM models in sqlsink's transaction. It is a recipe to copy.
+//
+// In the callback use only its session, and return the Error of every call. A write through the outer *gorm.DB would be
+// outside the transaction, and could wait for ever on its locks.
 package gormtx
 
 import (

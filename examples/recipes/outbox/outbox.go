@@ -1,5 +1,9 @@
 // Package outbox saves orders in SQL and publishes them to NATS JetStream, so that an outage of the
 // broker holds up neither selling nor saving. It is a recipe to copy, written for SQLite.
+//
+// While the broker is down only the outbox grows, so alert on its size. After a crash an event may be sent again, with the
+// same ID, so consumers must bear repeats. An order's first event may be in any state. One relay is enough. It keeps no
+// position, since a row may commit after a later one. An event that the broker always refuses holds up those behind it.
 package outbox
 
 import (

@@ -1,5 +1,9 @@
 // Package rehearsal clears up after a trial sale on the real servers. It is a recipe to copy,
 // with the placeholders of MySQL and SQLite.
+//
+// Rehearse under a sale ID of its own. To use an ID again, stop all instances, clear Redis, and empty seckill_orders,
+// seckill_order_quotas and seckill_sales. If only the orders are deleted, the sale comes back with the rehearsal's settings,
+// the stock guard still counts its units as held, and the real orders are parked. [Recount] mends the count.
 package rehearsal
 
 import (

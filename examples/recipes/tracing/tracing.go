@@ -1,4 +1,7 @@
 // Package tracing makes an OpenTelemetry span of each call. It is a recipe to copy.
+//
+// A sold-out sale can refuse millions of calls a second, so sample the requests. Saves have no caller's context: to follow
+// an order into the sink, put the trace ID in its Metadata.
 package tracing
 
 import (
