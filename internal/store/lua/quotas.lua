@@ -10,6 +10,8 @@
 --
 -- An order's *claims* are a flat list, with three items for each of its quotas: the field, the units, and the Max.
 
+local LIMIT_KEPT_MS = 600000
+
 local loaded_quotas
 function quotas()
   if loaded_quotas then return loaded_quotas end
@@ -45,6 +47,11 @@ function quotas()
     for units in string.gmatch(quota.later, ':(%d+)') do limit = limit - units end
     if limit > quota.limit and sale.has_waiting then line().wake(sale, QUOTA .. name_of(sale, field)) end
     quota.limit, quota.changed = math.max(limit, 0), true
+  end
+
+  local limit_events = {''}
+  local function remember(sale, field, quota)
+    limit_events[#limit_events + 1] = 'L' .. quota.given_at .. format(' %d ', quota.max) .. sale.id .. '\255' .. name_of(sale, field)
   end
 
   local Q = {}
@@ -93,7 +100,7 @@ function quotas()
       elseif (quota.limit ~= max or quota.max ~= max) and quota.given_at ~= 'own' then
         quota.max, quota.later, quota.given_at = max, '', format('%d', math.max(now, quota.given_at + 1))
         update_limit(sale, claims[i], quota)
-        events = (events or '') .. '\0L' .. quota.given_at .. format(' %d ', max) .. sale.id .. '\255' .. name_of(sale, claims[i])
+        remember(sale, claims[i], quota)
       end
     end
   end
@@ -112,10 +119,25 @@ function quotas()
     update_limit(sale, field, quota)
   end
 
-  -- Keeps a merged limit though nothing uses the name, since another instance may yet hand back what does.
+  -- Keeps a name's limit for a while, if the merge leaves it unused: another instance may yet hand back what uses it.
   function Q.keep(field)
     local quota = quota_at(field)
-    quota.is_kept, quota.changed = true, true
+    quota.to_keep, quota.changed = true, true
+  end
+
+  -- Does the same for those of some claims' names that have a limit already.
+  function Q.keep_known(claims)
+    for i = 1, claims and #claims or 0, 3 do
+      if quota_at(claims[i]).given_at then Q.keep(claims[i]) end
+    end
+  end
+
+  -- Has the instance remember the limits that a place was the first to use, since a wish does not say when it was made.
+  function Q.remember_new(sale, claims)
+    for i = 1, #claims, 3 do
+      local quota = quota_at(claims[i])
+      if quota.uses == 1 and quota.given_at ~= 'own' then remember(sale, claims[i], quota) end
+    end
   end
 
   -- Makes a name the sale's own, or with a max of nil, no longer so.
@@ -212,7 +234,12 @@ function quotas()
 
   flushers = flushers or {}
   flushers[#flushers + 1] = function()
+    if limit_events[2] then events = (events or '') .. table.concat(limit_events, '\0') end
     for field, quota in pairs(loaded) do
+      if quota and quota.to_keep and quota.uses <= 0 and quota.given_at ~= 'own' then
+        quota.is_kept = true
+        call('ZADD', DUE, format('%d', now + LIMIT_KEPT_MS), ENDING_JOB .. field) -- a merge may have too many for `schedule`
+      end
       if quota and quota.changed then changed[field] = encode(quota) end
     end
   end
