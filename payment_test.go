@@ -406,20 +406,20 @@ func (d *drop) step() {
 	s := d.s
 	user, wish := world.User(d.random.IntN(8)), size([]string{"42", "43"}[d.random.IntN(2)])
 	switch roll := d.random.IntN(100); {
-	case roll < 20:
+	case roll < 25:
 		if order, err := s.Buy(ctx, "shoe", user, wish); err == nil {
 			d.pay(order.ID)
 		}
-	case roll < 30:
+	case roll < 33:
 		if place, err := s.Join(ctx, "shoe", user, wish); err == nil && place.OrderID != 0 {
 			d.pay(place.OrderID)
 		}
-	case roll < 40:
+	case roll < 48:
 		s.MustDrain()
 		expireHolds(d.World, s)
-	case roll < 43:
+	case roll < 51:
 		s.MustUpdate("shoe", seckill.SetPaused(d.random.IntN(4) == 0))
-	case roll < 48 && len(d.payments) > 0:
+	case roll < 61 && len(d.payments) > 0:
 		d.webhooks = append(d.webhooks, d.payments[d.random.IntN(len(d.payments))].reverse)
 	case len(d.webhooks) > 0:
 		d.deliver()
@@ -432,7 +432,7 @@ func (d *drop) pay(order seckill.OrderID) {
 	for range 1 + d.random.IntN(2) {
 		p := &payment{id: fmt.Sprint("payment ", len(d.payments)), order: order}
 		d.payments, d.webhooks = append(d.payments, p), append(d.webhooks, p.paid, p.paid)
-		if d.random.IntN(2) == 0 {
+		if d.random.IntN(4) == 0 {
 			d.webhooks = append(d.webhooks, p.reverse, p.reverse)
 		}
 	}
