@@ -11,6 +11,8 @@
 // Any number of instances, each a [Seckiller], may share a Redis, whose clock decides windows, deadlines
 // and IDs. If it forgets writes, as in a failover, the instances put them back. "The host" is your program.
 //
+// The guides in docs/ each walk through one job, starting with docs/coupon-drop.md.
+//
 // # Beyond first come, first served
 //
 //   - With [Sale].PayWithin, an order expires unless [Seckiller.Confirm] records its payment.

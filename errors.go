@@ -125,7 +125,8 @@ func Permanent(err error) error {
 
 // Outage marks a sink's error as "no order is at fault", as when the database is full or away. The
 // worker keeps the orders queued and in order, parks none, and tries again until the sink recovers. It
-// outweighs [Permanent] in the same error. Outage(nil) is nil.
+// outweighs [Permanent] in the same error. Never use it for an error that an order can cause, or that
+// order stops its queue for good. Outage(nil) is nil.
 func Outage(err error) error {
 	if err == nil {
 		return nil

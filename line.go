@@ -35,13 +35,15 @@ func publicPlace(s store.Standing) Place {
 
 // Join puts a user in a sale's line, with the [Quantity], the quotas ([Within]) and the [Metadata] that their order
 // is to have. It works from the sale's creation until its EndsAt, also while it is paused or sold out. Those who join
-// before the sale first opens stand in the order of the draw, and later ones behind them as they come.
+// before the sale first opens stand in the order of the draw, and later ones behind them as they come. The draw
+// happens then even if the sale is paused, and moving StartsAt afterwards does not undo it.
 //
 // While the sale is open and not paused, its free units go to the first in line whose wishes fit, within about a
-// second, as ordinary orders. Their IdempotencyKey starts with "seckill:line:".
+// second, as ordinary orders. A wish that does not fit is passed over, and keeps its place.
 //
-// A wish that does not fit is passed over, and keeps its place. Such an order does not expire until the sink has had it for
-// half of the sale's PayWithin, so that its user can be told.
+// An order that the line has made has an IdempotencyKey that starts with "seckill:line:". It does not expire until the
+// sink has had it for half of the sale's PayWithin, so that its user can be told, unless it is parked or no instance
+// has ever had a sink.
 //
 // A user has one place. A repeat returns it and changes nothing, also once they are served, for as long as that
 // order holds its units. After that they may join again, at the back. A Join with another quantity or other quotas than the

@@ -52,7 +52,8 @@ func WithHooks(hooks Hooks) Option { return func(c *config) { c.hooks = hooks } 
 func WithTimeout(timeout time.Duration) Option { return func(c *config) { c.timeout = timeout } }
 
 // WithSinkTimeout bounds one call of the sink. The default is 10 s. A call that takes longer has
-// its context cancelled and counts as failed, and later batches are smaller.
+// its context cancelled and counts as failed, and later batches are smaller. A worker leaves up to
+// 128 calls that ignore their context behind, and then makes none until one of them returns.
 func WithSinkTimeout(timeout time.Duration) Option {
 	return func(c *config) { c.sinkTimeout = timeout }
 }
@@ -176,6 +177,8 @@ func Quantity(units int) BuyOption {
 // IdempotencyKey makes a purchase safe to repeat. A call with the sale, user and key of an earlier
 // order returns that order as it now stands, even once the sale has sold out or ended, or
 // [ErrKeyConflict] if its quantity, or its quotas' names or units, differ. Other [Metadata] is ignored.
+// Only orders keep keys, so a repeat of a refused call is decided afresh.
+//
 // A key is text of up to 255 bytes, and "" is none. In a sale with a line, one that starts with
 // "seckill:line:" is [ErrInvalid], since those mark the orders that the line has made.
 func IdempotencyKey(key string) BuyOption {

@@ -29,6 +29,11 @@ type OrderSink interface {
 	// failing while the sink accepts others is parked: set aside in Redis, so that the rest can go on.
 	// So is one whose error is [Permanent], or wraps [ErrOutOfStock] to say that the sink's own stock
 	// guard has no room for it yet. None is parked for an [Outage].
+	//
+	// To tell a bad order from an outage, the worker resends one that the sink has saved. A sink that
+	// accepts such a repeat while it can save nothing new, as a full database does, must return Outage.
+	//
+	// Keep every field of an order as it is, since a sale is rebuilt from them; see [OrderSource].
 	SaveOrders(ctx context.Context, orders []Order) error
 }
 

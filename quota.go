@@ -15,7 +15,7 @@ import (
 
 // Quota is a named limit within one sale, such as a size, a tier of tickets, or one for each phone.
 // Sizes and tiers belong in the [Sale]. Any other name needs no setting up: Redis counts the units that
-// orders hold under each name that is used.
+// orders hold under each name that is used. Names are compared byte for byte, and are stored with the order.
 type Quota struct {
 	// Name is 1 to 128 bytes of UTF-8 without NUL, such as "size:42" or "phone:13800000000".
 	Name string `json:"name"`

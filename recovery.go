@@ -52,7 +52,7 @@ func WithRecovery(saved OrderSource) Option {
 	return func(c *config) { c.source, c.hasSource, c.recovers = saved, true, true }
 }
 
-// WithoutRecovery makes the instance take whatever Redis has for the truth, so that **a failover can oversell**. It is
+// WithoutRecovery makes the instance take whatever Redis has for the truth, so that a failover can oversell. It is
 // for tests that flush Redis, and for a developer's machine. It replaces an earlier [WithRecovery].
 func WithoutRecovery() Option { return func(c *config) { c.recovers = false } }
 
