@@ -296,6 +296,30 @@ func ExampleSeckiller_Refund() {
 	// confirmed
 }
 
+// Each payment gets one verdict, however often its webhook comes.
+func ExamplePaidWith() {
+	s, _, stop := exampleSale(seckill.Sale{ID: "tea", Stock: 1, PayWithin: 15 * time.Minute})
+	defer stop()
+	order := exampleBuy(s, "tea", "ann")
+
+	webhook := func(paymentID string) {
+		paid, err := s.Confirm(context.Background(), order.ID, seckill.PaidWith(paymentID), seckill.AllowLate())
+		switch {
+		case err == nil:
+			fmt.Println(paymentID, "is accepted, and the order is", paid.State)
+		case errors.Is(err, seckill.ErrAlreadyPaid):
+			fmt.Println(paymentID, "must go back")
+		}
+	}
+	webhook("pay-1")
+	webhook("pay-2") // the buyer has paid in a second tab too
+	webhook("pay-1")
+	// Output:
+	// pay-1 is accepted, and the order is confirmed
+	// pay-2 must go back
+	// pay-1 is accepted, and the order is confirmed
+}
+
 // exampleNoon is where the examples' clock starts.
 var exampleNoon = time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC)
 
@@ -305,7 +329,7 @@ func exampleSeller(opts ...seckill.Option) (s *seckill.Seckiller, redis *minired
 	redis, err := miniredis.Run()
 	exampleCheck(err)
 	redis.SetTime(exampleNoon)
-	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{redis.Addr()}, DisableCache: true})
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{redis.Addr()}, DisableCache: true, ForceSingleClient: true})
 	exampleCheck(err)
 	s, err = seckill.New(context.Background(), client, opts...)
 	exampleCheck(err)
