@@ -265,8 +265,24 @@ func (m *member) catchUp(ctx context.Context, look store.Look) error {
 	return err
 }
 
+// awaitBeingSeen keeps an instance that has lived for only a moment until the others' heartbeats have seen the count rise.
+// If Redis then went back to before it came, nothing else would show that changes are missing.
+func (m *member) awaitBeingSeen(ctx context.Context) {
+	mine := m.store.Position()
+	seenAt := mine.FirstChange.Add(m.Hold * 3 / 5)
+	if m.Operator || time.Now().After(seenAt) {
+		return
+	}
+	// A Redis that names no server is a test's.
+	look, err := m.store.Look(ctx, false)
+	if err == nil && look.Server.ReplID != "" && look.Roll != "" && look.Roll != " "+mine.Member {
+		run.Pause(ctx, time.Until(seenAt))
+	}
+}
+
 // leave ends the heartbeat. It takes a last look, so that what only this instance has is handed back, and then takes it off the roll.
 func (m *member) leave(ctx context.Context) error {
+	m.awaitBeingSeen(ctx)
 	close(m.stop)
 	<-m.stopped
 	mine := m.store.Position()

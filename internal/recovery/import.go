@@ -112,7 +112,7 @@ func (j Job) identify(ctx context.Context, orders []model.Order, known map[forei
 		case isKnown && !old.TakesTheSame(&o.Purchase):
 			return nil, fmt.Errorf("order %q of user %q: %w", o.Key, o.UserID, model.Invalidf("its Quantity or Quotas differ from those that it was imported with"))
 		case isKnown && o.Supersedes(old) && o.State != old.State: // a deadline that was filled in afresh is no extension
-			o.ID, o.CreatedAt = old.ID, old.CreatedAt
+			o.ID, o.CreatedAt, o.ExpiresAt = old.ID, old.CreatedAt, cmp.Or(o.ExpiresAt, old.ExpiresAt)
 		case !isKnown && o.State.HoldsUnits(): // one that has come and gone is of no concern to the sale
 			if index == model.MaxBlockOrders || bytes >= model.FullBlockBytes {
 				tick, index, bytes = tick+1, 0, 0

@@ -16,7 +16,7 @@ func (m *member) startRollCall(ctx context.Context, why alarm, mine store.Positi
 	next := store.Head{Partitions: len(m.members), Generation: store.NewName(), Phase: store.Calling}
 	todo, hold := tasks(look.Tasks).with(trustRedis, !m.Enabled), m.Hold
 	if why == missing {
-		if err := m.checkLayout(ctx); err != nil {
+		if err := m.checkLayout(ctx, mine); err != nil {
 			return err
 		}
 		todo = tasks(wasWiped).with(trustRedis, !m.Enabled).with(mergeQueue, look.IsQueued)
@@ -47,9 +47,12 @@ func (m *member) startRollCall(ctx context.Context, why alarm, mine store.Positi
 
 // checkLayout keeps a sale from existing in two layouts. The first partition says how many there are, and the others
 // are made only after it.
-func (m *member) checkLayout(ctx context.Context) error {
+func (m *member) checkLayout(ctx context.Context, mine store.Position) error {
 	if m.store.Index() > 0 {
 		return m.members[0].store.AwaitLook(ctx)
+	}
+	if mine.Generation == "" {
+		return nil // FindLayout has just looked
 	}
 	other, err := anyOf(ctx, m.unused)
 	if other.Partitions > 0 {

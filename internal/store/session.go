@@ -25,6 +25,8 @@ type Position struct {
 	// Forked means that Redis has lost the instance's changes after the count KeptUpTo, and taken later ones on top.
 	Forked   bool
 	KeptUpTo int64
+	// FirstChange is when the instance made its first, on its own clock.
+	FirstChange time.Time
 
 	changes int // how many the instance has made
 }
@@ -285,7 +287,9 @@ func (s *session) noteWrite(sent ticket, r *reply) {
 		run.Signal(s.doubts)
 	}
 	s.recent[s.position.changes%len(s.recent)] = change{r.before, r.count}
-	s.position.changes++
+	if s.position.changes++; s.position.changes == 1 {
+		s.position.FirstChange = time.Now()
+	}
 	s.position.Own = max(s.position.Own, r.count)
 }
 

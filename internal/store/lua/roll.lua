@@ -83,7 +83,8 @@ function actions.leave() strike_off(request.member) end
 function actions.progress() call('HSET', STATE, '#progress', request.detail) end
 
 function actions.answer()
-  call('HSET', STATE, '#answers', (get('#answers') or '') .. ' ' .. request.detail, MEMBER .. request.member, request.own)
+  local own = higher(get(MEMBER .. request.member) or '0', request.own) -- the reply to its last change may be yet to come
+  call('HSET', STATE, '#answers', (get('#answers') or '') .. ' ' .. request.detail, MEMBER .. request.member, own)
 end
 
 function actions.demand()
