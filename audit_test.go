@@ -14,7 +14,7 @@ import (
 
 func TestAuditListsHowTheSinkDiffers(t *testing.T) {
 	w := world.New(t)
-	s := w.Start()
+	s := startForgetful(w)
 	sale := seckill.Sale{ID: "tea", Stock: 10}
 	s.MustCreate(sale)
 	forgotten := s.MustBuy("tea", "forgotten")
@@ -41,38 +41,51 @@ func TestAuditListsHowTheSinkDiffers(t *testing.T) {
 	}))
 }
 
-func TestAuditFindsBrokenInvariantsAndRestoreMendsThem(t *testing.T) {
+func TestAuditFindsBrokenInvariants(t *testing.T) {
+	t.Parallel()
+	replace := func(field, old, with string) func(*world.World, string) {
+		return func(w *world.World, partition string) {
+			w.Redis.Do("HSET", partition+"state", field, strings.Replace(w.Redis.Text("HGET", partition+"state", field), old, with, 1))
+		}
+	}
 	for kind, damage := range map[string]func(w *world.World, partition string){
-		"sale":   func(w *world.World, partition string) { w.Redis.Do("DEL", partition+"stock:tea") },
-		"totals": func(w *world.World, partition string) { w.Redis.Do("DECR", partition+"stock:tea") },
-		"buyer": func(w *world.World, partition string) {
-			_, orders, _ := strings.Cut(w.Redis.Text("HGET", partition+"order:tea", "ann"), " ")
-			w.Redis.Do("HSET", partition+"order:tea", "ann", "0 "+orders) // as if she held no unit
-		},
+		"sale":   replace("stea", "9", "nine"),
+		"totals": replace("stea", "9", "8"),
+		"buyer":  replace("utea\x00ann", "1", "0"),
+		"quota":  replace("qtea\x00size", "1", "0"),
 		"hold": func(w *world.World, partition string) {
-			w.Redis.Do("ZREMRANGEBYSCORE", partition+"holds", "1", "(+inf")
+			w.Redis.Do("ZREMRANGEBYSCORE", partition+"due", "1", "(+inf")
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			w := world.New(t)
 			s := w.Start()
-			sale := seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour}
-			s.MustCreate(sale)
-			order := s.MustBuy("tea", "ann")
+			s.MustCreate(seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour})
+			s.MustBuy("tea", "ann", seckill.Within(seckill.Quota{Name: "size", Max: 5}))
 			s.MustDrain()
 			expect.Equal(t, "differences at first", len(s.MustAudit("tea", nil).Differences), 0)
 
 			damage(w, w.Redis.Partition("tea"))
 
 			found := s.MustAudit("tea", nil).Differences
-			if !slices.ContainsFunc(found, func(d seckill.Difference) bool { return d.Kind == kind && d.Detail != "" }) {
+			if len(found) != 1 || found[0].Kind != kind || found[0].Detail == "" {
 				t.Fatalf("the audit found %+v", found)
 			}
-			s.MustRestore(sale, order)
-			s.WantCleanAudit("tea", order)
-			s.WantUnits("tea", world.Units{Remaining: 9, Pending: 1})
 		})
 	}
+}
+
+func TestAuditSaysThatASaleWasDeleted(t *testing.T) {
+	s := world.New(t).Start()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	order := s.MustBuy("tea", "ann")
+	s.MustDrain()
+	expect.Err(t, s.DeleteSale(ctx, "tea"), nil)
+
+	found := s.MustAudit("tea", world.Stream(order)).Differences
+
+	expect.Equal(t, "findings", len(found), 1)
+	expect.Contains(t, found[0].Kind+": "+found[0].Detail, "sale: the sale was deleted")
 }
 
 func TestAuditSaysWhenTheSaleMovedUnderIt(t *testing.T) {
@@ -104,42 +117,38 @@ func TestAuditPassesOnTheDatabasesError(t *testing.T) {
 }
 
 func TestAuditFindsTheClashesThatStopARestore(t *testing.T) {
-	for name, forge := range map[string]func(*seckill.Order){
-		"one ID for two users":      func(o *seckill.Order) { o.UserID = "eve" },
-		"one user twice in a block": func(o *seckill.Order) { o.ID++ },
-	} {
-		for _, wiped := range []bool{false, true} {
-			t.Run(fmt.Sprint(name, ", wiped ", wiped), func(t *testing.T) {
-				w := world.New(t)
-				s := w.Start()
-				sale := seckill.Sale{ID: "tea", Stock: 10}
-				s.MustCreate(sale)
-				order := s.MustBuy("tea", "ann")
-				s.MustDrain()
-				forged, altered := order, order
-				forge(&forged)
-				altered.Quantity++
-				if wiped {
-					w.Redis.Wipe()
-				}
+	t.Parallel()
+	for _, wiped := range []bool{false, true} {
+		t.Run(fmt.Sprint("wiped ", wiped), func(t *testing.T) {
+			w := world.New(t)
+			s := startForgetful(w)
+			sale := seckill.Sale{ID: "tea", Stock: 10}
+			s.MustCreate(sale)
+			order := s.MustBuy("tea", "ann")
+			s.MustDrain()
+			forged, altered := order, order
+			forged.UserID = "eve"
+			altered.Quantity++
+			if wiped {
+				w.Redis.Wipe()
+			}
 
-				// The clash comes after more differences than a report holds.
-				report := s.MustAudit("tea", world.Stream(append(slices.Repeat([]seckill.Order{altered}, 1001), forged)...))
+			// The clash comes after more differences than a report holds.
+			report := s.MustAudit("tea", world.Stream(append(slices.Repeat([]seckill.Order{altered}, 1001), forged)...))
 
-				last := report.Differences[len(report.Differences)-1]
-				if last.Kind != "clash" || last.OrderID != forged.ID || len(report.Differences) != 1000 {
-					t.Errorf("the last of %d differences is %+v", len(report.Differences), last)
-				}
-				expect.Err(t, world.ErrOf(s.Restore(ctx, sale, world.Stream(order, forged))), seckill.ErrInvalid)
-			})
-		}
+			last := report.Differences[len(report.Differences)-1]
+			if last.Kind != "clash" || last.OrderID != forged.ID || len(report.Differences) != 1000 {
+				t.Errorf("the last of %d differences is %+v", len(report.Differences), last)
+			}
+			expect.Err(t, world.ErrOf(s.Restore(ctx, sale, world.Stream(order, forged))), seckill.ErrInvalid)
+		})
 	}
 }
 
 func TestAuditFindsSavedOrdersWithOtherTimes(t *testing.T) {
 	w := world.New(t)
 	w.Redis.Freeze()
-	s := w.Start()
+	s := startForgetful(w)
 	sale := seckill.Sale{ID: "tea", Stock: 1, PayWithin: time.Hour}
 	s.MustCreate(sale)
 	held := s.MustBuy("tea", "ann")

@@ -1,76 +1,45 @@
 package seckill_test
 
 import (
-	"context"
-	"errors"
-	"iter"
-	"slices"
+	"fmt"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
+
+// These tests are of what the instances remember, and of when that covers a loss.
+
+func recovering(t *testing.T) (*world.World, *world.Recovery) {
+	w := world.New(t)
+	return w, w.Recovery()
+}
 
 func restored(saleID string, report seckill.RestoreReport) seckill.Loss {
 	return seckill.Loss{SaleID: saleID, Restored: report}
 }
 
-func TestLossIsReportedAndSellingGoesOnWithoutRecovery(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	s := w.StartSeller(r.Hook())
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 100})
-	rollBack := w.Redis.Save()
-	s.MustBuy("tea", "ann")
-	s.Client.Inject(world.DropEverything)
-	rollBack()
-	// A newcomer pushes the count past what was lost.
-	newcomer := w.StartSeller()
-	for i := range 3 {
-		newcomer.MustBuy("tea", world.User(i))
-	}
-	s.Client.Inject(nil)
-
-	expect.Eventually(t, "selling goes on", func() bool { return world.ErrOf(s.Buy(ctx, "tea", "ann", seckill.IdempotencyKey("k"))) == nil })
-
-	expect.Equal(t, "the losses", len(r.Losses()), 1)
-	r.AwaitLoss(seckill.Loss{})
-	expect.Contains(t, strings.Join(s.Log.Lines("level=ERROR"), ""), "Redis has lost writes")
-	expect.Equal(t, "the newcomer's warnings", len(newcomer.Log.Warnings()), 0)
+// loseEither runs a test with a Redis that goes back to the call of save, and with one that is wiped.
+func loseEither(t *testing.T, test func(w *world.World, r *world.Recovery, save func() (lose func()))) {
+	t.Parallel()
+	t.Run("stale", func(t *testing.T) {
+		w, r := recovering(t)
+		test(w, r, w.Redis.Save)
+	})
+	t.Run("wiped", func(t *testing.T) {
+		w, r := recovering(t)
+		test(w, r, func() func() { return w.Redis.Wipe })
+	})
 }
 
-func TestIdleInstanceNoticesEachKindOfLoss(t *testing.T) {
-	for _, lost := range []string{"the latest write", "everything", "stock:tea", "order:tea", "sales", "blocks", "holds", "queue", "meta"} {
-		t.Run(lost, func(t *testing.T) {
-			w := world.New(t)
-			r := w.Recovery()
-			s := w.StartSeller(r.Hook())
-			s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
-			rollBack := w.Redis.Save()
-			s.MustBuy("tea", "ann")
-
-			switch lost {
-			case "the latest write":
-				rollBack()
-			case "everything":
-				w.Redis.Wipe()
-			default:
-				w.Redis.Do("DEL", w.Redis.Partition("tea")+lost)
-			}
-
-			expect.Eventually(t, "the loss is reported", func() bool { return len(r.Losses()) > 0 })
-		})
-	}
-}
-
-func TestUnsavedWritesComeBackFromEveryInstancesMemory(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	a, b := r.StartSeller(), r.StartSeller()
+func TestDefaultInstancesHandBackWhatRedisLost(t *testing.T) {
+	w, r := recovering(t)
+	a, b := r.StartPlain(), r.StartPlain()
 	a.MustCreate(seckill.Sale{ID: "tea", Stock: 40, PayWithin: time.Hour})
 	early := a.MustBuy("tea", "early")
 	rollBack := w.Redis.Save()
@@ -78,60 +47,68 @@ func TestUnsavedWritesComeBackFromEveryInstancesMemory(t *testing.T) {
 	orders = append(orders, b.MustBuy("tea", "bob", seckill.IdempotencyKey("click")), b.Must(b.Confirm(ctx, early.ID)))
 	orders[0] = b.Must(b.Cancel(ctx, orders[0].ID))
 	a.MustUpdate("tea", seckill.SetStock(38))
+
 	rollBack()
 
-	// The first contact stops the sale for an instance that knows nothing, too.
-	a.WantRefusal(seckill.ErrSaleBusy, "tea", "cy")
-	w.StartSeller().WantRefusal(seckill.ErrSaleBusy, "tea", "cy")
-	expect.Err(t, world.ErrOf(b.Confirm(ctx, orders[1].ID)), seckill.ErrSaleBusy)
-
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 37, Updated: 1}))
+	a.WantRefusal(seckill.ErrDuplicateOrder, "tea", "bob")
 	a.WantUnits("tea", world.Units{Remaining: 1, Pending: 36, Confirmed: 1})
 	a.WantOrders(orders...)
-	a.WantRefusal(seckill.ErrDuplicateOrder, "tea", "bob")
+	r.AwaitLoss(seckill.Loss{})
+	expect.Contains(t, strings.Join(a.Log.Lines("level=ERROR"), ""), "Redis has lost writes")
 	orders = append(orders, b.MustBuy("tea", "cy"))
 	w.Start().MustDrain()
 	w.WantSaved(orders...)
-	a.WantCleanAudit("tea", w.Sink.Orders()...)
+	a.WantCleanAudit("tea", orders...)
 }
 
-func TestRecoveryBringsBackTheLimitThatUsersBoughtUnder(t *testing.T) {
-	for _, lost := range []string{"everything", "the lowering", "the buyers key"} {
-		t.Run(lost, func(t *testing.T) {
-			w := world.New(t)
-			s := w.Recovery().Start()
-			s.MustCreate(seckill.Sale{ID: "tea", Stock: 10, PerUserLimit: 3})
-			rollBack := w.Redis.Save()
-			s.MustBuy("tea", "ann", seckill.Quantity(3))
-			s.MustUpdate("tea", seckill.SetPerUserLimit(2))
-			s.MustUpdate("tea", seckill.SetPerUserLimit(1))
-			s.MustDrain()
+func TestIdleInstanceMendsALossAndReportsIt(t *testing.T) {
+	loseEither(t, func(w *world.World, r *world.Recovery, save func() func()) {
+		s := r.StartPlain()
+		s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+		lose := save()
+		s.MustBuy("tea", "ann")
 
-			switch lost {
-			case "everything":
-				w.Redis.Wipe()
-			case "the lowering":
-				rollBack()
-			default:
-				w.Redis.Do("DEL", w.Redis.Partition("tea")+"order:tea")
-			}
+		lose()
 
-			s.AwaitUnits("tea", world.Units{Remaining: 7, Confirmed: 3})
-			expect.Equal(t, "the limit", s.MustStatus("tea").PerUserLimit, 1)
-			s.WantCleanAudit("tea", w.Sink.Orders()...)
-		})
-	}
+		r.AwaitLoss(seckill.Loss{})
+		r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
+		s.MustBuy("tea", "bob")
+	})
+}
+
+func TestCallsThatCannotWaitOutARollCallAreToldToRetry(t *testing.T) {
+	w, r := recovering(t)
+	w.Hold = 10 * time.Second
+	s := r.StartPlain(seckill.WithTimeout(time.Second))
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour})
+	order := s.MustBuy("tea", "ann")
+
+	w.Redis.Wipe()
+
+	s.WantRefusal(seckill.ErrSaleBusy, "tea", "bob")
+	expect.Err(t, world.ErrOf(s.Confirm(ctx, order.ID)), seckill.ErrSaleBusy)
+	expect.Err(t, world.ErrOf(s.QueueStats(ctx)), seckill.ErrSaleBusy)
+}
+
+func TestSalesAndLinesAreNotMissingJustAfterAWipe(t *testing.T) {
+	w, r := recovering(t)
+	s := r.StartPlain()
+	s.MustCreate(seckill.Sale{ID: "gig", Line: true})
+	s.MustJoin("gig", "ann")
+
+	w.Redis.Wipe()
+	expect.Equal(t, "sales", len(expect.Collect(t, s.Sales(ctx))), 1)
+	w.Redis.Wipe()
+	expect.Equal(t, "places", len(expect.Collect(t, s.Line(ctx, "gig"))), 1)
 }
 
 func TestWipedSalesComeBackAsTheyWere(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	s := r.Start()
+	w, r := recovering(t)
+	s, other := r.Start(), r.StartPlain()
 	tea := seckill.Sale{ID: "tea", Stock: 10, PerUserLimit: 2, PayWithin: time.Hour}
 	s.MustCreate(tea)
 	s.MustCreate(seckill.Sale{ID: "paused", Stock: 3})
 	s.MustCreate(seckill.Sale{ID: "deleted", Stock: 3})
-	other := w.StartSeller()
 	saved := other.MustBuy("tea", "ann", seckill.Quantity(2))
 	s.MustBuy("deleted", "ann")
 	s.MustDrain()
@@ -144,342 +121,338 @@ func TestWipedSalesComeBackAsTheyWere(t *testing.T) {
 
 	w.Redis.Wipe()
 
-	expect.Err(t, world.ErrOf(s.Status(ctx, "tea")), seckill.ErrSaleBusy)
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 2}))
+	r.AwaitRestored("tea", seckill.RestoreReport{Added: 2})
 	expect.Equal(t, "the settings", s.MustStatus("tea").Sale, tea)
 	s.WantOrders(saved, unsaved)
 	s.WantQuotas("tea", map[string]int64{"size:42": 1})
 	s.MustBuy("tea", "cy")
 	s.AwaitUnits("paused", world.Units{Remaining: 3})
 	s.WantRefusal(seckill.ErrPaused, "paused", "ann")
-	expect.Err(t, s.CreateSale(ctx, seckill.Sale{ID: "deleted", Stock: 3}), seckill.ErrSaleExists)
-	expect.Eventually(t, "the deleted sale is gone", func() bool {
-		return errors.Is(world.ErrOf(s.Status(ctx, "deleted")), seckill.ErrSaleNotFound)
+	expect.Err(t, s.CreateSale(ctx, seckill.Sale{ID: "deleted", Stock: 3}), seckill.ErrSaleNotFound)
+}
+
+func TestCoveredLossDoesNotWaitForTheSource(t *testing.T) {
+	w, r := recovering(t)
+	s := r.Start()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	s.MustDrain()
+	rollBack := w.Redis.Save()
+	s.MustBuy("tea", "ann")
+	comparing, _ := r.Block()
+
+	rollBack()
+
+	expect.Receive(t, comparing)
+	s.MustBuy("tea", "bob")
+	s.WantUnits("tea", world.Units{Remaining: 8, Confirmed: 2})
+}
+
+func TestUncoveredLossWithNoSourcePausesTheSalesThatHaveNotEnded(t *testing.T) {
+	w, r := recovering(t)
+	s, gone := r.StartPlain(), r.StartPlain()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	ended := w.CreateNeighbour(s, w.Redis.Partition("tea"), seckill.Sale{Stock: 1, EndsAt: time.Now().Add(-time.Hour)})
+	rollBack := w.Redis.Save()
+	lost := gone.MustBuy("tea", "ann")
+	gone.Kill()
+	s.MustClose()
+	rollBack()
+	r.Restart()
+
+	s = r.StartPlain()
+
+	expect.Equal(t, "Paused", r.AwaitTrouble("tea", "resume").Paused, true)
+	s.WantRefusal(seckill.ErrPaused, "tea", "bob")
+	expect.Equal(t, "PausedByRecovery", s.MustStatus("tea").PausedByRecovery, true)
+	expect.Contains(t, strings.Join(s.Log.Lines("level=ERROR"), ""), "seckillctl resume")
+	s.AwaitUnits(ended, world.Units{Remaining: 1})
+	expect.Equal(t, "the ended sale is paused", s.MustStatus(ended).Paused, false)
+
+	s.MustRestore(seckill.Sale{ID: "tea"}, lost)
+	expect.Equal(t, "paused", s.MustUpdate("tea", seckill.SetPaused(false)).Paused, false)
+	s.WantRefusal(seckill.ErrDuplicateOrder, "tea", "ann")
+	// The instances that did not answer are not waited for again.
+	r.Through("tea", r.Restart)
+	s.MustBuy("tea", "bob")
+}
+
+func TestChangeThatNobodyRemembersIsNotCovered(t *testing.T) {
+	w, r := recovering(t)
+	s := r.StartPlain()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	rollBack := w.Redis.Save()
+	visitor := r.StartPlain() // it is on no roll that survives
+	visitor.MustBuy("tea", "ann")
+	visitor.MustClose()
+	s.MustBuy("tea", "bob")
+
+	rollBack()
+
+	loss := r.AwaitTrouble("tea", "no running instance remembers")
+	expect.Equal(t, "Paused", loss.Paused, true)
+	expect.Equal(t, "Restored", loss.Restored, seckill.RestoreReport{Added: 1})
+}
+
+func TestSellerThatLivedForAMomentIsMissed(t *testing.T) {
+	w, r := recovering(t)
+	w.Hold *= 3 // so that the idle instance's heartbeat is in time on a busy machine
+	idle := r.StartSeller()
+	idle.MustCreate(seckill.Sale{ID: "tea", Stock: 1})
+	idle.MustDrain()
+	rollBack := w.Redis.Save()
+	sellAndExit(w, r, "tea", "ann")
+	entered, _ := r.Block()
+
+	rollBack()
+	r.Restart()
+
+	expect.Receive(t, entered)
+	idle.WantRefusal(seckill.ErrSaleBusy, "tea", "bob")
+}
+
+func TestRecoverysPauseOutlastsAnotherLoss(t *testing.T) {
+	loseEither(t, func(w *world.World, r *world.Recovery, save func() func()) {
+		s, gone := r.StartPlain(), r.StartPlain()
+		s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+		lose := save()
+		gone.Kill()
+		r.Through("tea", r.Restart)
+		s.WantRefusal(seckill.ErrPaused, "tea", "ann")
+
+		r.Through("tea", lose)
+
+		s.WantRefusal(seckill.ErrPaused, "tea", "ann")
 	})
 }
 
-func TestEvictedKeyIsMended(t *testing.T) {
-	for _, key := range []string{"stock:tea", "order:tea", "sales", "blocks", "holds", "queue", "meta"} {
-		t.Run(key, func(t *testing.T) {
-			w := world.New(t)
-			r := w.Recovery()
-			s := r.StartSeller()
-			s.MustCreate(seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour})
-			orders := []seckill.Order{s.MustBuy("tea", "ann"), w.StartSeller().MustBuy("tea", "bob")}
-
-			w.Redis.Do("DEL", w.Redis.Partition("tea")+key)
-
-			expect.Eventually(t, "the loss is reported", func() bool { return len(r.Losses()) > 0 })
-			s.AwaitUnits("tea", world.Units{Remaining: 8, Pending: 2})
-			s.WantRefusal(seckill.ErrDuplicateOrder, "tea", "bob")
-			w.Start().MustDrain()
-			w.WantSaved(orders...)
-			s.WantCleanAudit("tea", orders...)
-		})
+func TestLossThatOthersHaveWrittenOverIsNoticedAndNotCovered(t *testing.T) {
+	w, r := recovering(t)
+	s := r.StartPlain()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	rollBack := w.Redis.Save()
+	order := s.MustBuy("tea", "ann")
+	s.MustUpdate("tea", seckill.SetPerUserLimit(2))
+	reconnect := s.CutOff()
+	rollBack()
+	newcomer := r.StartPlain()
+	w.CreateNeighbour(newcomer, w.Redis.Partition("tea"), seckill.Sale{Stock: 1})
+	for i := range 3 {
+		newcomer.MustBuy("tea", world.User(i))
 	}
+
+	r.Through("tea", reconnect)
+
+	newcomer.WantOrders(order)
+	status := newcomer.MustStatus("tea")
+	expect.Equal(t, "the limit", status.PerUserLimit, 2)
+	expect.Equal(t, "PausedByRecovery", status.PausedByRecovery, true)
+}
+
+func TestNewInstanceDoesNotSellAWipedSaleAgain(t *testing.T) {
+	w, r := recovering(t)
+	old := r.StartPlain()
+	tea := seckill.Sale{ID: "tea", Stock: 3}
+	old.MustCreate(tea)
+	old.MustBuyMany("tea", "fan", 3)
+	reconnect := old.CutOff()
+	w.Redis.Wipe()
+	var s *world.Instance
+	started := world.InBackground(func() (err error) {
+		if s, err = r.TryStart(); err != nil {
+			return err
+		}
+		return s.CreateSale(ctx, tea)
+	})
+
+	r.AwaitPhase("tea", "calling")
+	reconnect()
+
+	expect.Err(t, expect.Receive(t, started), seckill.ErrSaleExists)
+	s.WantRefusal(seckill.ErrOutOfStock, "tea", "ann")
+}
+
+func TestRollCallWaitsForASellerThatTheRollLacks(t *testing.T) {
+	w, r := recovering(t)
+	old := r.StartPlain()
+	old.MustCreate(seckill.Sale{ID: "tea", Stock: 3})
+	rollBack := w.Redis.Save()
+	reconnectOld := old.CutOff()
+	seller := r.StartPlain()
+	seller.MustBuyMany("tea", "fan", 3)
+	reconnectSeller := seller.CutOff()
+	rollBack()
+	r.Restart()
+
+	reconnectOld()
+	r.AwaitPhase("tea", "calling")
+	reconnectSeller()
+
+	old.WantRefusal(seckill.ErrOutOfStock, "tea", "ann")
+}
+
+func TestPauseComesBackThoughANewInstanceHasReadTheSale(t *testing.T) {
+	w, r := recovering(t)
+	s := r.StartSeller()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	s.MustDrain()
+	rollBack := w.Redis.Save()
+	s.MustUpdate("tea", seckill.SetPaused(true))
+	reconnect := s.CutOff()
+	rollBack()
+	r.Restart()
+	newcomer := r.StartSeller()
+	newcomer.AwaitUnits("tea", world.Units{Remaining: 10})
+
+	r.Through("tea", reconnect)
+
+	newcomer.WantRefusal(seckill.ErrPaused, "tea", "ann")
 }
 
 func TestLaterSettingsOutlastAnInstancesMemory(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
+	w, r := recovering(t)
 	s := r.StartSeller()
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	w.Redis.Freeze()
+	s.MustDrain()
 	rollBack := w.Redis.Save()
 	s.MustUpdate("tea", seckill.SetStock(20))
 	s.MustBuy("tea", "ann")
-	s.Client.Inject(world.DropEverything)
+	reconnect := s.CutOff()
 	rollBack()
 	w.Redis.Advance(time.Second)
-	w.StartSeller().MustUpdate("tea", seckill.SetStock(5), seckill.SetPaused(true))
-	s.Client.Inject(nil)
+	r.StartPlain().MustUpdate("tea", seckill.SetStock(5), seckill.SetPaused(true))
+
+	reconnect()
 
 	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
 	s.WantUnits("tea", world.Units{Remaining: 4, Confirmed: 1})
 	s.WantRefusal(seckill.ErrPaused, "tea", "bob")
 }
 
-func TestHoldThatExpiredAndWasSoldAgainIsNotOversold(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	s := r.StartSeller()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1, PayWithin: time.Hour})
-	size := seckill.Within(seckill.Quota{Name: "size:42", Max: 1})
-	s.MustBuy("tea", "ann", size)
-	rollBack := w.Redis.Save()
-	w.Redis.Advance(time.Hour + time.Second)
-	s.MustExpireDue()
-	s.MustBuy("tea", "bob", size)
+func TestSalesOfAJobThatHasExitedComeBackFromAnIdleInstance(t *testing.T) {
+	w, r := recovering(t)
+	s, job := r.StartSeller(), r.StartPlain()
+	const sales = 300 // more than a page
+	for i := range sales {
+		job.MustCreate(seckill.Sale{ID: "sale-" + strconv.Itoa(i), Stock: 1})
+	}
+	job.MustUpdate("sale-7", seckill.SetPaused(true))
+	job.MustClose()
+	s.MustDrain() // which has the heartbeat look twice
+	s.MustDrain()
 
-	rollBack()
+	w.Redis.Wipe()
 
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
-	s.WantUnits("tea", world.Units{Pending: 1})
-	s.WantQuotas("tea", map[string]int64{"size:42": 1})
+	s.MustDrain()
+	all := expect.Collect(t, s.Sales(ctx))
+	expect.Equal(t, "sales", len(all), sales)
+	for _, sale := range all {
+		expect.Equal(t, sale.ID+" is paused", sale.Paused, sale.ID == "sale-7")
+	}
 }
 
 func TestLateInstanceStopsTheSaleAgainAndReportsTheSurplus(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
+	w, r := recovering(t)
 	s, late := r.StartSeller(), r.StartSeller()
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 2})
-	late.MustUpdate("tea")
 	rollBack := w.Redis.Save()
 	s.MustBuy("tea", "ann")
 	late.MustBuy("tea", "bob")
-	late.Client.Inject(world.DropEverything)
-	rollBack()
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
+	reconnect := late.CutOff()
+	r.Through("tea", rollBack)
 	s.MustBuy("tea", "cy")
 
-	late.Client.Inject(nil)
+	reconnect()
 
 	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1, Oversold: 1}))
 	s.WantUnits("tea", world.Units{Remaining: -1, Confirmed: 3})
 	s.WantRefusal(seckill.ErrOutOfStock, "tea", "dee")
 }
 
-func TestOnlyTheSaleWhoseSourceFailsStaysStopped(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	s := r.Start()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
-	neighbour := w.CreateNeighbour(s, w.Redis.Partition("tea"), seckill.Sale{Stock: 10})
-	rollBack := w.Redis.Save()
-	s.MustBuy("tea", "ann")
-	r.Before(func(_ context.Context, saleID string) error {
-		if saleID == "tea" {
-			return world.ErrDatabaseDown
-		}
-		return nil
-	})
-
-	rollBack()
-
-	r.AwaitLoss(seckill.Loss{SaleID: "tea", Err: world.ErrDatabaseDown})
-	s.AwaitUnits(neighbour, world.Units{Remaining: 10})
-	s.MustBuy(neighbour, "bob")
-	s.WantRefusal(seckill.ErrSaleBusy, "tea", "bob")
-	r.Before(nil)
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
-	expect.Equal(t, "a report on the neighbour", slices.ContainsFunc(r.Losses(), func(l seckill.Loss) bool { return l.SaleID == neighbour }), false)
-}
-
-// faultySource panics, and then hangs until its context ends, before it works.
-type faultySource struct {
-	seckill.OrderSource
-	faults atomic.Int32
-}
-
-func (f *faultySource) Orders(ctx context.Context, saleID string) iter.Seq2[seckill.Order, error] {
-	switch f.faults.Add(-1) {
-	case 1:
-		panic("no database")
-	case 0:
-		<-ctx.Done()
-		return world.Stream()
-	}
-	return f.OrderSource.Orders(ctx, saleID)
-}
-
-func TestSourceThatPanicsOrHangsIsTriedAgain(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	source := &faultySource{OrderSource: r}
-	s := w.Start(seckill.WithRecovery(source), r.Hook(), seckill.WithSinkTimeout(500*time.Millisecond))
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
-	other := w.StartSeller()
-	other.MustBuy("tea", "ann")
-	other.MustClose()
-	s.MustDrain()
-	source.faults.Store(2)
-
-	w.Redis.Wipe()
-
-	r.AwaitLoss(seckill.Loss{SaleID: "tea", Err: context.DeadlineExceeded})
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
-	expect.Equal(t, "panics logged", len(s.Log.Lines("level=ERROR msg=\"seckill: the source of saved orders panicked")), 1)
-}
-
-func TestAnotherInstanceFinishesTheRebuild(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	first := r.StartSeller()
-	first.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
-	order := first.MustBuy("tea", "ann")
-	entered, _ := r.Block()
-	w.Redis.Wipe()
-	expect.Receive(t, entered)
-
-	first.Kill()
-	r.Before(nil)
-	second := r.StartSeller()
-
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
-	second.WantOrders(order)
-	second.MustBuy("tea", "bob")
-}
-
-func TestSecondLossDuringTheRebuild(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
+func TestOrderWhoseReplyComesAfterTheRollCallIsHandedBack(t *testing.T) {
+	w, r := recovering(t)
 	s := r.StartSeller()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 2})
+	s.MustDrain()
 	rollBack := w.Redis.Save()
-	order := s.MustBuy("tea", "ann")
-	entered, release := r.Block()
-	rollBack()
-	expect.Receive(t, entered)
+	held, release := s.Client.HoldRepliesIf(testenv.Running("seckill"))
+	defer release()
+	bought := world.InBackground(func() error { return world.ErrOf(s.Buy(ctx, "tea", "ann")) })
+	expect.Receive(t, held)
+	r.Through("tea", func() { rollBack(); r.Restart() })
 
-	rollBack()
 	release()
 
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
-	s.WantOrders(order)
+	expect.Err(t, expect.Receive(t, bought), nil)
+	s.AwaitUnits("tea", world.Units{Remaining: 1, Confirmed: 1})
 }
 
-func TestOperatorsRestoreTakesOverAStoppedSale(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	s := r.StartSeller()
-	sale := seckill.Sale{ID: "tea", Stock: 10}
-	s.MustCreate(sale)
-	order := s.MustBuy("tea", "ann")
-	r.Before(func(context.Context, string) error { return world.ErrDatabaseDown })
-	w.Redis.Wipe()
-	r.AwaitLoss(seckill.Loss{SaleID: "tea", Err: world.ErrDatabaseDown})
-	s.MustClose()
+func TestDrainWaitsForWhatRedisHasJustLost(t *testing.T) {
+	loseEither(t, func(w *world.World, r *world.Recovery, save func() func()) {
+		s := r.StartPlain(seckill.WithOrderSink(w.Sink))
+		s.MustCreate(seckill.Sale{ID: "tea", Stock: 50})
+		lose := save()
+		w.Sink.GoDown()
+		orders := s.MustBuyMany("tea", "fan", 50)
+		lose()
+		w.Sink.Heal()
 
-	operator := w.StartSeller()
-	expect.Equal(t, "the report", operator.MustRestore(sale), seckill.RestoreReport{Added: 1})
+		s.MustDrain()
 
-	operator.WantOrders(order)
-	operator.WantRefusal(seckill.ErrPaused, "tea", "bob")
+		w.WantSaved(orders...)
+	})
 }
 
-func TestCreateSaleRebuildsASaleThatOnlyTheSourceKnows(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	sale := seckill.Sale{ID: "tea", Stock: 2}
-	before := r.Start()
-	before.MustCreate(sale)
-	before.MustUpdate("tea", seckill.SetStock(4))
-	before.MustBuyMany("tea", "crowd", 3)
-	before.MustDrain()
-	before.MustClose()
-	w.Redis.Wipe()
-	s := r.Start()
+func TestCloseHandsBackWhatOnlyItHas(t *testing.T) {
+	loseEither(t, func(w *world.World, r *world.Recovery, save func() func()) {
+		s := r.StartPlain()
+		s.MustCreate(seckill.Sale{ID: "tea", Stock: 50})
+		lose := save()
+		orders := s.MustBuyMany("tea", "fan", 49)
+		lose()
 
-	r.Before(func(context.Context, string) error { return world.ErrDatabaseDown })
-	expect.Err(t, s.CreateSale(ctx, sale), world.ErrDatabaseDown)
-	s.WantRefusal(seckill.ErrSaleNotFound, "tea", "ann")
-	r.Before(nil)
-	expect.Err(t, s.CreateSale(ctx, sale), seckill.ErrSaleExists)
+		s.MustClose()
 
-	// The saved orders tell of the restock.
-	s.WantUnits("tea", world.Units{Remaining: 1, Confirmed: 3})
+		next := r.StartPlain(seckill.WithOrderSink(w.Sink))
+		orders = append(orders, next.MustBuy("tea", "last"))
+		next.WantRefusal(seckill.ErrOutOfStock, "tea", "too late")
+		next.MustDrain()
+		w.WantSaved(orders...)
+	})
+}
+
+func TestCloseFailsIfItCannotMakeSureOfItsWrites(t *testing.T) {
+	_, r := recovering(t)
+	seller, reader := r.StartPlain(seckill.WithTimeout(time.Second)), r.StartPlain(seckill.WithTimeout(time.Second))
+	seller.MustCreate(seckill.Sale{ID: "tea", Stock: 1})
+	reader.MustStatus("tea")
+	seller.CutOff()
+	reader.CutOff()
+
+	expect.Contains(t, fmt.Sprint(seller.Close(ctx)), "this instance's writes")
+	expect.Err(t, reader.Close(ctx), nil)
+}
+
+func TestWithoutRecoveryRedisIsTheTruth(t *testing.T) {
+	w, r := recovering(t)
+	s := r.StartPlain(seckill.WithRecovery(r), seckill.WithoutRecovery())
+	tea := seckill.Sale{ID: "tea", Stock: 1}
+	s.MustCreate(tea)
+	rollBack := w.Redis.Save()
 	s.MustBuy("tea", "ann")
-	r.Before(func(context.Context, string) error { return world.ErrDatabaseDown })
-	expect.Err(t, s.CreateSale(ctx, sale), seckill.ErrSaleExists)
-}
 
-func TestNewcomerChecksAnOldSnapshotBeforeItSells(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	before := w.Start()
-	before.MustCreate(seckill.Sale{ID: "tea", Stock: 1})
-	rollBack := w.Redis.Save()
-	before.MustBuy("tea", "ann")
-	before.MustDrain()
-	before.MustClose()
 	rollBack()
-	s := r.Start()
+	r.Restart()
+	s.MustBuy("tea", "bob")
+	w.Redis.Wipe()
+	s.WantRefusal(seckill.ErrSaleNotFound, "tea", "ann")
+	s.MustCreate(tea)
+	s.MustBuy("tea", "ann")
 
-	err := world.ErrOf(s.Buy(ctx, "tea", "bob"))
-
-	expect.Equal(t, "refused", errors.Is(err, seckill.ErrSaleBusy) || errors.Is(err, seckill.ErrOutOfStock), true)
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 1}))
-	s.WantUnits("tea", world.Units{Confirmed: 1})
-}
-
-func TestNoFalseAlarm(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	s, plain := r.Start(), w.Start(r.Hook())
-	plain.MustCreate(seckill.Sale{ID: "kept", Stock: 10})
-	plain.MustCreate(seckill.Sale{ID: "gone", Stock: 10})
-	meta := w.Redis.Partition("kept") + "meta"
-	for i, instance := range []*world.Instance{s, plain} {
-		instance.MustBuy("kept", world.User(i))
-		instance.MustBuy("gone", world.User(i))
-	}
-	s.MustDrain()
-
-	// A refusal is no change, so to lose one is no loss.
-	rollBack := w.Redis.Save()
-	s.WantRefusal(seckill.ErrDuplicateOrder, "kept", world.User(0))
-	rollBack()
-	expect.Err(t, w.StartSeller().DeleteSale(ctx, "gone"), nil)
-	w.Redis.Advance(time.Hour)
-	expect.Eventually(t, "the instances' counts are pruned", func() bool { return w.Redis.Number("HEXISTS", meta, "pruned") == 1 })
-
-	for i, instance := range []*world.Instance{s, plain} {
-		instance.WantRefusal(seckill.ErrSaleNotFound, "gone", "ann")
-		instance.MustBuy("kept", world.User(2+i))
-	}
-	expect.Equal(t, "losses", len(r.Losses()), 0)
-}
-
-func TestLostRepliesAreNoLoss(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	s := r.Start()
-	lost := s.Client.LoseReplies()
-
-	w.MakeEveryKindOfWrite(s)
-
-	expect.Equal(t, "some replies were lost", lost.Load() > 0, true)
-	expect.Equal(t, "losses", len(r.Losses()), 0)
+	r.WantNoLoss()
 }
 
 func TestRecoveryNeedsASource(t *testing.T) {
 	w := world.New(t)
 	world.WantInvalid(t, world.ErrOf(seckill.New(ctx, w.Redis.Connect(), seckill.WithRecovery(nil))), "source")
-}
-
-func TestDeletedSaleWithALineIsDeletedAgain(t *testing.T) {
-	w := world.New(t)
-	s := w.Recovery().StartSeller()
-	s.MustCreate(seckill.Sale{ID: "gig", Line: true})
-	s.MustJoin("gig", "ann")
-	neighbour := w.CreateNeighbour(s, w.Redis.Partition("gig"), seckill.Sale{Stock: 1})
-	lineKey := w.Redis.Partition("gig") + "line:gig"
-	rollBack := w.Redis.Save()
-	expect.Err(t, s.DeleteSale(ctx, "gig"), nil)
-
-	rollBack()
-
-	expect.Eventually(t, "the line is gone", func() bool { return w.Redis.Number("EXISTS", lineKey) == 0 })
-	expect.Eventually(t, "its neighbour sells", func() bool { return world.ErrOf(s.Buy(ctx, neighbour, "ann")) == nil })
-}
-
-func TestWriteOffsOfOneMillisecondAllComeBack(t *testing.T) {
-	w := world.New(t)
-	r := w.Recovery()
-	s := w.Start()
-	w.Redis.Freeze()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 3})
-	orders := []seckill.Order{s.MustBuy("tea", "ann"), s.MustBuy("tea", "bob"), s.MustBuy("tea", "cy")}
-	w.Redis.Advance(time.Second)
-	for _, i := range []int{0, 2, 1} {
-		s.Must(s.Refund(ctx, orders[i].ID, seckill.NoRestock()))
-	}
-	s.MustDrain()
-	s.MustClose()
-	w.Redis.Wipe()
-
-	s = r.StartSeller()
-	expect.Err(t, s.CreateSale(ctx, seckill.Sale{ID: "tea", Stock: 3}), seckill.ErrSaleExists)
-
-	r.AwaitLoss(restored("tea", seckill.RestoreReport{Added: 3}))
-	s.WantUnits("tea", world.Units{})
 }

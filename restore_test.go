@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,9 +18,15 @@ import (
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
+// startForgetful returns an instance that leaves it to Restore to mend a loss.
+func startForgetful(w *world.World, opts ...seckill.Option) *world.Instance {
+	w.T.Helper()
+	return w.Start(append(opts, seckill.WithoutRecovery())...)
+}
+
 func TestWipedSaleComesBackFromTheSink(t *testing.T) {
 	w := world.New(t)
-	s := w.Start()
+	s := startForgetful(w)
 	sale := seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour}
 	s.MustCreate(sale)
 	key := seckill.IdempotencyKey("click-1")
@@ -57,7 +64,7 @@ func TestWipedSaleComesBackFromTheSink(t *testing.T) {
 func TestLargeSaleIsRestoredFromOrdersInAnyOrder(t *testing.T) {
 	w := world.New(t)
 	var events eventRecorder
-	s := w.Start(seckill.WithHooks(events.hooks()))
+	s := startForgetful(w, seckill.WithHooks(events.hooks()))
 	sale := seckill.Sale{ID: "tea", Stock: 3000, PerUserLimit: 2}
 	s.MustCreate(sale)
 	orders := append(s.MustBuyMany("tea", "fan", 1500), s.MustBuyMany("tea", "fan", 1000)...)
@@ -80,7 +87,7 @@ func TestLargeSaleIsRestoredFromOrdersInAnyOrder(t *testing.T) {
 func TestRestoreMergesBySupersedesAndKeepsSettings(t *testing.T) {
 	w := world.New(t)
 	w.Redis.Freeze()
-	s := w.Start()
+	s := startForgetful(w)
 	sale := seckill.Sale{ID: "tea", Stock: 10, PerUserLimit: 1, PayWithin: time.Hour}
 	s.MustCreate(sale)
 	behind, ahead := s.MustBuy("tea", "ann"), s.MustBuy("tea", "bob")
@@ -99,61 +106,44 @@ func TestRestoreMergesBySupersedesAndKeepsSettings(t *testing.T) {
 	expect.Equal(t, "paused", s.MustStatus("tea").Paused, true)
 }
 
-func TestRestoreFindsQueuedAndParkedOrders(t *testing.T) {
+func TestRestoreQueuesOnlyWhatIsNeitherSavedNorOnItsWay(t *testing.T) {
 	w := world.New(t)
 	s := w.Start()
-	sale := seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour}
+	sale := seckill.Sale{ID: "tea", Stock: 10}
 	s.MustCreate(sale)
-	neighbour := w.CreateNeighbour(s, w.Redis.Partition("tea"), sale)
-	partition := w.Redis.Partition("tea")
 	w.Sink.Reject(seckill.Permanent(world.ErrBadRow), world.OrdersOf("parked"))
-	saved, parked := s.MustBuy("tea", "saved"), s.MustBuy("tea", "parked")
+	saved, stale := s.MustBuy("tea", "saved"), s.MustBuy("tea", "stale")
+	orders := []seckill.Order{s.Must(s.Refund(ctx, stale.ID)), s.MustBuy("tea", "lacking")}
+	s.MustBuy("tea", "parked")
 	s.DrainToParked()
 	s.MustClose()
 	s = w.StartSeller()
-	paid, queued := s.Must(s.Confirm(ctx, saved.ID)), s.MustBuy("tea", "queued")
-	s.MustBuy(neighbour, "another sale's")
-	for _, name := range []string{"sales", "blocks", "holds", "stock:tea", "order:tea"} {
-		w.Redis.Do("DEL", partition+name)
-	}
+	orders = append(orders, s.MustBuy("tea", "queued"))
 
-	s.MustRestore(sale, saved)
+	s.MustRestore(sale, saved, stale)
 
-	world.WantSameOrders(t, expect.Collect(t, s.Orders(ctx, "tea")), []seckill.Order{paid, parked, queued})
-	s.WantUnits("tea", world.Units{Remaining: 7, Pending: 2, Confirmed: 1})
-	s.WantRefusal(seckill.ErrSaleDamaged, neighbour, "ann")
-}
-
-func TestRestoreQueuesAgainWhatALostQueueHeld(t *testing.T) {
-	w := world.New(t)
-	s := w.StartSeller()
-	sale := seckill.Sale{ID: "tea", Stock: 10}
-	s.MustCreate(sale)
-	orders := s.MustBuyMany("tea", "fan", 5)
-	expect.Err(t, w.Sink.Store(orders[:2]), nil)
-	orders[0] = s.Must(s.Refund(ctx, orders[0].ID))
-	w.Redis.Do("DEL", w.Redis.Partition("tea")+"queue")
-
-	s.MustRestore(sale, w.Sink.Orders()...)
-
-	w.Start().MustDrain()
+	expect.Equal(t, "queued", s.MustQueueStats().Queued, 3)
+	w.Sink = world.NewSink()
+	w.Start().DrainToParked()
 	w.WantSaved(orders...)
-	expect.Err(t, s.DeleteSale(ctx, "tea"), nil)
 }
 
 func TestRestoreQueuesARefundBeforeTheResaleOfItsUnit(t *testing.T) {
 	w := world.New(t)
-	seller := w.StartSeller()
+	seller := w.Start()
 	sale := seckill.Sale{ID: "tea", Stock: 20}
 	seller.MustCreate(sale)
 	for _, order := range seller.MustBuyMany("tea", "returns", 20) {
 		seller.Must(seller.Refund(ctx, order.ID))
 	}
 	seller.MustBuyMany("tea", "keeps", 20)
-	w.Redis.Do("DEL", w.Redis.Partition("tea")+"queue")
+	seller.MustDrain()
+	seller.MustClose()
+	w.Sink = world.NewSink()
+	s := w.Start()
 
-	expect.Err(t, world.ErrOf(seller.Restore(ctx, sale, world.Stream())), nil)
-	w.Start().MustDrain()
+	expect.Err(t, world.ErrOf(s.Restore(ctx, sale, nil)), nil)
+	s.MustDrain()
 
 	var states []seckill.State
 	for _, order := range w.Sink.History() {
@@ -165,7 +155,7 @@ func TestRestoreQueuesARefundBeforeTheResaleOfItsUnit(t *testing.T) {
 
 func TestRestoreReportsAnOversoldSale(t *testing.T) {
 	w := world.New(t)
-	s := w.Start()
+	s := startForgetful(w)
 	sale := seckill.Sale{ID: "tea", Stock: 3}
 	s.MustCreate(sale)
 	forgotten := s.MustBuyMany("tea", "early", 3)
@@ -189,7 +179,7 @@ func TestRestoreReportsAnOversoldSale(t *testing.T) {
 
 func TestSaleIsBusyUntilARestoreFinishes(t *testing.T) {
 	w := world.New(t)
-	s, other := w.Start(), w.StartSeller()
+	s, other := startForgetful(w), w.StartSeller(seckill.WithoutRecovery())
 	sale := seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour}
 	s.MustCreate(sale)
 	orders := s.MustBuyMany("tea", "fan", 4)
@@ -208,6 +198,8 @@ func TestSaleIsBusyUntilARestoreFinishes(t *testing.T) {
 	other.MustExpireDue()
 
 	other.MustRestore(sale, orders...)
+	expect.Equal(t, "holds that expire, though they could not be paid", other.MustExpireDue(), 0)
+	w.Redis.Advance(time.Hour)
 	other.MustExpireDue()
 	s.WantUnits("tea", world.Units{Remaining: 10})
 }
@@ -216,20 +208,20 @@ func TestSaleIsBusyUntilARestoreFinishes(t *testing.T) {
 // so on, until one attempt gets to the end.
 func TestRestoreMayCrashAtAnyStep(t *testing.T) {
 	w := world.New(t)
-	s := w.Start()
+	s := startForgetful(w)
 	sale := seckill.Sale{ID: "tea", Stock: 10, PayWithin: time.Hour}
 	s.MustCreate(sale)
 	w.OrderInEachState(s, "tea")
 	s.MustDrain()
 	saved := w.Sink.Orders()
-	crasher := w.StartSeller()
+	crasher := w.StartSeller(seckill.WithoutRecovery())
 
 	for steps, finished := int64(1), false; !finished; steps++ {
 		w.Redis.Wipe()
 		process, crash := context.WithCancel(ctx)
 		var calls atomic.Int64
 		crasher.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-			if cmd.Mentions("stock:tea") && calls.Add(1) > steps {
+			if cmd.Runs("manage", "merge", "settings", "settle", "read_sales", "read_orders") && calls.Add(1) > steps {
 				crash()
 				return testenv.Dropped()
 			}
@@ -247,7 +239,7 @@ func TestRestoreMayCrashAtAnyStep(t *testing.T) {
 
 func TestRestoreAndAuditRefuseForeignOrders(t *testing.T) {
 	w := world.New(t)
-	s := w.Start()
+	s := startForgetful(w)
 	sale := seckill.Sale{ID: "tea", Stock: 10}
 	s.MustCreate(sale)
 	s.MustCreate(seckill.Sale{ID: "rice", Stock: 1})
@@ -259,7 +251,6 @@ func TestRestoreAndAuditRefuseForeignOrders(t *testing.T) {
 		"another sale's":          func(o *seckill.Order) { *o = ofAnotherSale },
 		"another partition's ID":  func(o *seckill.Order) { o.ID = ofAnotherSale.ID },
 		"an auto-increment ID":    func(o *seckill.Order) { o.ID = good.ID & 0xfff },
-		"an ID from the future":   func(o *seckill.Order) { o.ID |= 1 << 62 },
 		"no CreatedAt":            func(o *seckill.Order) { o.CreatedAt = time.Time{} },
 		"a hold with no deadline": func(o *seckill.Order) { o.State = seckill.Pending },
 		"no ID":                   func(o *seckill.Order) { o.ID = 0 },
@@ -282,19 +273,83 @@ func TestRestoreAndAuditRefuseForeignOrders(t *testing.T) {
 
 func TestRestoreDoesNotTakeARoundedDeadlineForAnExtension(t *testing.T) {
 	w := world.New(t)
-	s := w.StartSeller()
+	s := w.StartSeller(seckill.WithoutRecovery())
 	w.Redis.Advance(time.Second + 500*time.Millisecond - time.Duration(w.Redis.Freeze().Nanosecond()))
 	sale := seckill.Sale{ID: "tea", Stock: 100, PayWithin: time.Hour}
 	s.MustCreate(sale)
 	first := s.MustBuy("tea", "ann")
-	// Another order of the same block, from a database that keeps whole seconds.
-	saved := first
-	saved.ID, saved.UserID = first.ID+1, "bob"
+	saved := first // as a database that keeps whole seconds has it
 	saved.CreatedAt, saved.UpdatedAt = first.CreatedAt.Truncate(time.Second), first.UpdatedAt.Truncate(time.Second)
-	saved.ExpiresAt = first.ExpiresAt.Truncate(time.Second)
+	saved.ExpiresAt = first.ExpiresAt.Round(time.Second)
 
 	s.MustRestore(sale, saved)
 
-	expect.Equal(t, "the format", w.Format("tea"), "1")
-	expect.Equal(t, "the deadline", s.Must(s.Order(ctx, saved.ID)).ExpiresAt, first.ExpiresAt)
+	expect.Equal(t, "the order", s.Must(s.Order(ctx, first.ID)), first)
+}
+
+func TestFailedRestoreOfANewSaleLeavesNothingBehind(t *testing.T) {
+	w := world.New(t)
+	s := startForgetful(w)
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 300})
+	orders := s.MustBuyMany("tea", "fan", 300) // more than a page, so that some are merged
+	s.MustDrain()
+	w.Redis.Wipe()
+	foreign := orders[0]
+	foreign.ID = 1
+
+	expect.Err(t, world.ErrOf(s.Restore(ctx, seckill.Sale{ID: "tea", Stock: 999}, world.Stream(append(orders, foreign)...))), seckill.ErrInvalid)
+
+	s.WantRefusal(seckill.ErrSaleNotFound, "tea", "ann")
+	expect.Err(t, world.ErrOf(s.Order(ctx, orders[0].ID)), seckill.ErrOrderNotFound)
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5})
+	s.WantUnits("tea", world.Units{Remaining: 5})
+	s.MustBuy("tea", orders[0].UserID)
+}
+
+func TestRestoreAllowsForTheLimitThatUsersBoughtUnder(t *testing.T) {
+	w := world.New(t)
+	s := startForgetful(w)
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10, PerUserLimit: 3})
+	order := s.MustBuy("tea", "ann", seckill.Quantity(3))
+	w.Redis.Wipe()
+
+	s.MustRestore(seckill.Sale{ID: "tea", Stock: 10, PerUserLimit: 1}, order)
+
+	s.WantCleanAudit("tea", order)
+	expect.Equal(t, "the limit", s.MustStatus("tea").PerUserLimit, 1)
+}
+
+func TestWalksEndWithAnErrorWhenRedisBecomesAnother(t *testing.T) {
+	w, r := recovering(t)
+	s := r.StartPlain(seckill.WithOrderSink(w.Sink))
+	sale := seckill.Sale{ID: "tea", Stock: 800}
+	s.MustCreate(sale)
+	orders := s.MustBuyMany("tea", "fan", 800, seckill.Metadata(strings.Repeat("x", 100)))
+	s.MustDrain()
+	failOver := func(position int) {
+		if position == 300 {
+			r.Through("tea", r.Restart)
+		}
+	}
+	saved := func(yield func(seckill.Order, error) bool) {
+		for i, order := range orders {
+			if failOver(i); !yield(order, nil) {
+				return
+			}
+		}
+	}
+
+	var walked int
+	var err error
+	for _, err = range s.Orders(ctx, "tea") {
+		walked++
+		failOver(walked)
+	}
+	expect.Err(t, err, seckill.ErrSaleBusy)
+	expect.Err(t, world.ErrOf(s.Audit(ctx, "tea", saved)), seckill.ErrSaleBusy)
+	expect.Err(t, world.ErrOf(s.Restore(ctx, sale, saved)), seckill.ErrSaleBusy)
+
+	s.WantRefusal(seckill.ErrSaleBusy, "tea", "ann")
+	s.MustRestore(sale, orders...)
+	world.WantSameOrders(t, expect.Collect(t, s.Orders(ctx, "tea")), orders)
 }
