@@ -13,7 +13,7 @@ import (
 )
 
 func TestRepositoryDocs(t *testing.T) {
-	repo, pages := os.DirFS("../.."), 0
+	repo, pages := os.DirFS("../../.."), 0
 	err := fs.WalkDir(repo, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
