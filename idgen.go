@@ -26,7 +26,7 @@ type OrderID int64
 // ParseOrderID reads the form that [OrderID.String] writes: a positive decimal number without sign,
 // spaces or leading zeros. Anything else is [ErrInvalid].
 func ParseOrderID(text string) (OrderID, error) {
-	n, err := strconv.ParseUint(text, 10, 63)
+	n, err := strconv.ParseUint(text[:min(len(text), 20)], 10, 63) // its error would copy all the text
 	if err != nil || text[0] == '0' {
 		return 0, model.Invalidf("order ID %.40q is not a positive decimal number of up to 63 bits", text)
 	}
