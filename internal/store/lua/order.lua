@@ -15,7 +15,8 @@ local function read_order(block, index, change, order)
   local quantity, user = match(record, '^..([0-9]+)\254([^\254]*)')
   local state, updated_at, flags, payment = expires_at == '0' and CONFIRMED or PENDING, created_at, '-', ''
   if change and change ~= '' then
-    state, created_at, updated_at, expires_at, stock, flags, payment = match(change, '^([0-4]) ([0-9]+) ([0-9]+) ([0-9]+) ([0-9]+) ([^ ]+) (.*)$')
+    state, created_at, updated_at, expires_at, stock, flags, payment =
+      match(change, '^([0-4]) ([0-9]+) ([0-9]+) ([0-9]+) ([0-9]+) ([^ ]+) (.*)$')
   end
   if not (quantity and state) then return false end
 
