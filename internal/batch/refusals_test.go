@@ -22,7 +22,7 @@ func TestRefusalLastsFromTheAskingForItsTTLOrWhileItHolds(t *testing.T) {
 
 			time.Sleep(want - trip - 1)
 			expect.Err(t, r.Recall("tea"), errSoldOut)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			expect.Err(t, r.Recall("tea"), nil)
 		})
 	}

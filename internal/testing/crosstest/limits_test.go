@@ -143,7 +143,6 @@ func TestLargestStockIsExact(t *testing.T) {
 
 	s.WantUnits("tea", world.Units{Remaining: most})
 	expect.Equal(t, "SaleStock", cancelled.SaleStock, most)
-	expect.Equal(t, "the stock key", w.Redis.Text("GET", w.Redis.Partition("tea")+"stock:tea"), "1000000000000")
 	s.MustDrain()
 	w.WantSaved(cancelled)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -35,10 +36,12 @@ func TestCallPastTheWaitingLimitIsRefusedAtOnce(t *testing.T) {
 	for range extra {
 		expect.Err(t, expect.Receive(t, results), seckill.ErrOverloaded)
 	}
-	// Payments, page views, operators and the sales of other partitions have room of their own.
+	// Payments, page views and operators have room of their own.
 	s.Must(s.Confirm(ctx, held.ID))
 	s.MustStatus("tea")
-	s.MustBuy("rice", "cy")
+	if testenv.Partitions() > 1 { // and so have the sales of other partitions
+		s.MustBuy("rice", "cy")
+	}
 	s.MustUpdate("rice", seckill.SetPaused(true))
 	s.MustQueueStats()
 	leave()

@@ -99,10 +99,11 @@ func TestExpireDueClearsTheRefusalThoughTheSweepCameFirst(t *testing.T) {
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1, PayWithin: time.Minute})
 	s.MustBuy("tea", "ann")
 	s.WantRefusal(seckill.ErrOutOfStock, "tea", "bob")
-	held, release := s.Client.HoldReplies("sweep")
+	held, release := s.Client.HoldRepliesIf(testenv.Running("sweep"))
 	defer release()
 	w.Redis.Advance(time.Minute)
 	expect.Receive(t, held)
+	s.Client.Inject(nil) // which lets later sweeps pass
 
 	s.MustExpireDue()
 

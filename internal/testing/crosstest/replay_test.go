@@ -72,7 +72,7 @@ func TestOvertakenSendsChangeNothing(t *testing.T) {
 	w.WantUnchanged(func() { deliver() })
 }
 
-func TestSendDelayedPastItsSlotsLifeChangesNothing(t *testing.T) {
+func TestSendDelayedPastItsReceiptsLifeChangesNothing(t *testing.T) {
 	w := world.New(t)
 	w.Redis.Freeze()
 	s, other := w.StartSeller(), w.Start()
@@ -80,19 +80,18 @@ func TestSendDelayedPastItsSlotsLifeChangesNothing(t *testing.T) {
 	deliver := s.Client.DelaySends()
 	s.WantRefusal(seckill.ErrOutOfStock, "tea", "bob")
 	other.MustUpdate("tea", seckill.SetStock(5))
-	meta := w.Redis.Partition("tea") + "meta"
-	slots := func() int {
-		fields, _ := w.Redis.Do("HKEYS", meta).AsStrSlice()
-		return len(slices.DeleteFunc(fields, func(field string) bool { return !strings.HasPrefix(field, "slot:") }))
+	receipts := func() []string {
+		fields, _ := w.Redis.Do("HKEYS", w.Redis.Partition("tea")+"state").AsStrSlice()
+		return slices.DeleteFunc(fields, func(field string) bool { return !strings.HasPrefix(field, "r") })
 	}
-	if slots() == 0 {
-		t.Fatal("the writes left no slot")
-	}
+	before := len(receipts())
+	s.Client.Inject(world.DropEverything)
 
 	w.Redis.Advance(30 * 24 * time.Hour)
-	expect.Eventually(t, "the idle slots are swept", func() bool { return slots() == 0 })
+	expect.Eventually(t, "the silent instance's receipts are swept", func() bool { return len(receipts()) < before })
 
-	w.WantUnchanged(func() { deliver() })
+	deliver()
+	other.WantUnits("tea", world.Units{Remaining: 5})
 	s.MustBuy("tea", "ann", seckill.IdempotencyKey("past the remembered refusal"))
 }
 
@@ -217,7 +216,7 @@ func TestOutcomeIsUnknownWhenTheCallerLeavesAfterTheSend(t *testing.T) {
 		"UpdateSale": func(ctx context.Context) error { return world.ErrOf(s.UpdateSale(ctx, "tea", seckill.SetStock(9))) },
 	} {
 		caller, leave := context.WithCancel(ctx)
-		held, release := s.Client.HoldReplies("stock:tea")
+		held, release := s.Client.HoldRepliesIf(testenv.Running("seckill", "change", "settings"))
 		done := world.InBackground(func() error { return write(caller) })
 		expect.Receive(t, held)
 
@@ -236,7 +235,7 @@ func TestCallerWhoLeavesBeforeTheSendNeverBuys(t *testing.T) {
 	w := world.New(t)
 	s := w.StartSeller()
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 1000})
-	_, release := s.Client.Hold("stock:tea")
+	_, release := s.Client.HoldIf(testenv.Running("seckill"))
 	defer release()
 	neverBought := make([]bool, 600) // more than the batches in flight can hold
 	hurried := world.Within(t, 500*time.Millisecond)

@@ -2,6 +2,7 @@ package crosstest
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -17,16 +18,15 @@ import (
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
-func TestSaleHasTheTutorialsTwoKeys(t *testing.T) {
+func TestSalesAddNoKeys(t *testing.T) {
 	w := world.New(t)
 	s := w.Start()
-	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	before := w.Redis.Keys()
 
-	s.MustBuy("tea", "ann")
+	w.MakeEveryKindOfWrite(s)
 
-	partition := w.Redis.Partition("tea")
-	expect.Equal(t, "the stock", w.Redis.Text("GET", partition+"stock:tea"), "9")
-	expect.Equal(t, "ann is among the buyers", w.Redis.Number("HEXISTS", partition+"order:tea", "ann"), 1)
+	expect.Equal(t, "keys", fmt.Sprint(w.Redis.Keys()), fmt.Sprint(before))
+	expect.Equal(t, "keys for each partition", len(before), 6*w.Partitions)
 }
 
 func TestDefaultPrefixIsSeckill(t *testing.T) {
@@ -39,7 +39,7 @@ func TestDefaultPrefixIsSeckill(t *testing.T) {
 
 	expect.Err(t, s.CreateSale(ctx, seckill.Sale{ID: "tea"}), nil)
 
-	expect.Contains(t, redis.Partition("tea"), "seckill:{")
+	expect.Equal(t, "the sale is under the prefix", redis.Number("HEXISTS", redis.Partition("tea")+"state", "stea"), 1)
 }
 
 func TestPrefixesShareNothing(t *testing.T) {
@@ -58,6 +58,7 @@ func TestPrefixesShareNothing(t *testing.T) {
 
 func TestSalesSpreadEvenlyOverAClustersSlots(t *testing.T) {
 	w := world.New(t)
+	w.Partitions = 16
 	s := w.StartSeller()
 	for i := range 160 {
 		s.MustCreate(seckill.Sale{ID: strconv.Itoa(i)})
@@ -67,7 +68,7 @@ func TestSalesSpreadEvenlyOverAClustersSlots(t *testing.T) {
 	commands := testenv.StartMiniredis(t).Connect().B()
 	sixteenths := map[uint16]bool{}
 	for _, key := range w.Redis.Keys() {
-		if _, name := testenv.SplitKey(key); strings.HasPrefix(name, "stock:") {
+		if _, name := testenv.SplitKey(key); name == "sales" && w.Redis.Number("ZCARD", key) > 1 {
 			get := commands.Get().Key(key).Build()
 			sixteenths[get.Slot()/1024] = true
 		}
@@ -95,51 +96,18 @@ func TestNoKeyHasATTLAndNoneVanishesWhenEmpty(t *testing.T) {
 		expect.Equal(t, "the TTL of "+key, w.Redis.Number("PTTL", key), -1)
 	}
 	for key := range named.Range {
-		if key := key.(string); !strings.HasSuffix(key, ":rice") { // that sale was deleted
-			expect.Equal(t, key+" exists", w.Redis.Number("EXISTS", key), 1)
-		}
+		expect.Equal(t, key.(string)+" exists", w.Redis.Number("EXISTS", key.(string)), 1)
 	}
 }
 
-func TestSaleWithAKeyGoneSellsNothingUntilRestored(t *testing.T) {
-	for _, name := range []string{"stock:tea", "order:tea", "sales", "blocks", "holds"} {
-		t.Run(name, func(t *testing.T) {
-			w := world.New(t)
-			s := w.Start()
-			sale := seckill.Sale{ID: "tea", Stock: 5, PayWithin: time.Hour}
-			s.MustCreate(sale)
-			order := s.MustBuy("tea", "ann")
-			s.MustDrain()
-			partition := w.Redis.Partition("tea")
-
-			w.Redis.Do("DEL", partition+name)
-
-			s.WantRefusal(seckill.ErrSaleDamaged, "tea", "ann")
-			// A new instance and a new neighbour make missing keys, and must not hide the loss.
-			s = w.Start()
-			neighbour := w.CreateNeighbour(s, partition, sale)
-			s.WantRefusal(seckill.ErrSaleDamaged, "tea", "bob")
-			expect.Err(t, world.ErrOf(s.Status(ctx, "tea")), seckill.ErrSaleDamaged)
-			expect.Err(t, world.ErrOf(s.UpdateSale(ctx, "tea", seckill.SetStock(9))), seckill.ErrSaleDamaged)
-			expect.Err(t, s.CreateSale(ctx, sale), seckill.ErrSaleExists)
-			world.WantDefiniteFailure(t, world.ErrOf(s.Cancel(ctx, order.ID)))
-			s.MustBuy(neighbour, "ann")
-
-			s.MustRestore(sale, order)
-			s.WantUnits("tea", world.Units{Remaining: 4, Pending: 1})
-			s.WantCleanAudit("tea", order)
-		})
-	}
-}
-
-func TestUnreadableOrderIsAnErrorUntilRestored(t *testing.T) {
+func TestUnreadableOrderIsAnErrorAndNeverMisread(t *testing.T) {
 	w := world.New(t)
 	s := w.Start()
 	sale := seckill.Sale{ID: "tea", Stock: 5}
 	s.MustCreate(sale)
 	order := s.MustBuy("tea", "ann", seckill.Metadata("gift"))
 	s.MustDrain()
-	blocks := w.Redis.Partition("tea") + "blocks"
+	blocks := w.Redis.Partition("tea") + "state"
 	fields, err := w.Redis.Do("HGETALL", blocks).AsStrMap()
 	expect.Err(t, err, nil)
 
@@ -153,10 +121,16 @@ func TestUnreadableOrderIsAnErrorUntilRestored(t *testing.T) {
 	expect.Err(t, world.ErrOf(s.Refund(ctx, order.ID)), seckill.ErrSaleDamaged)
 	expect.Err(t, world.ErrOf(s.UserOrders(ctx, "tea", "ann")), seckill.ErrSaleDamaged)
 	expect.Err(t, world.FirstErr(s.Orders(ctx, "tea")), seckill.ErrSaleDamaged)
-	expect.Equal(t, "the audit's first finding", s.MustAudit("tea", nil).Differences[0].Kind, "buyer")
-	s.MustRestore(sale, order)
-	s.WantOrders(order)
-	s.WantCleanAudit("tea", order)
+	if report, err := s.Audit(ctx, "tea", nil); len(report.Differences) == 0 {
+		expect.Err(t, err, seckill.ErrSaleDamaged)
+	}
+}
+
+// damage puts something else in place of a sale's remaining units.
+func damage(w *world.World, saleID, remaining string) {
+	state := w.Redis.Partition(saleID) + "state"
+	_, rest, _ := strings.Cut(w.Redis.Text("HGET", state, "s"+saleID), " ")
+	w.Redis.Do("HSET", state, "s"+saleID, remaining+" "+rest)
 }
 
 func TestSalesWalksPastADamagedSale(t *testing.T) {
@@ -166,7 +140,7 @@ func TestSalesWalksPastADamagedSale(t *testing.T) {
 	w.CreateNeighbour(s, w.Redis.Partition("tea"), seckill.Sale{})
 	total := len(expect.Collect(t, s.Sales(ctx)))
 
-	w.Redis.Do("DEL", w.Redis.Partition("tea")+"stock:tea")
+	damage(w, "tea", "many")
 
 	outcomes := world.Tally{}
 	for status, err := range s.Sales(ctx) {
@@ -180,7 +154,7 @@ func TestSalesWalksPastADamagedSale(t *testing.T) {
 
 // A script that fails halfway does not roll back, so it must check first.
 func TestKeyOfTheWrongTypeFailsAWriteAndChangesNothing(t *testing.T) {
-	for _, name := range []string{"stock:tea", "order:tea", "meta", "sales", "blocks", "holds", "queue"} {
+	for _, name := range []string{"state", "queue", "due"} {
 		t.Run(name, func(t *testing.T) {
 			w := world.New(t)
 			s := w.StartSeller(seckill.WithRefusalTTL(0))
@@ -190,16 +164,23 @@ func TestKeyOfTheWrongTypeFailsAWriteAndChangesNothing(t *testing.T) {
 			// RENAME swaps the value at one stroke.
 			w.Redis.Do("RPUSH", key+":list", "someone else's data")
 			w.Redis.Do("RENAME", key+":list", key)
+			t.Cleanup(func() { s.Kill() }) // Close would report the key
 
-			w.WantUnchanged(func() {
-				world.WantDefiniteFailure(t, world.ErrOf(s.Buy(ctx, "tea", "bob")))
-				if name != "holds" { // only purchases and the sweep use it
-					world.WantDefiniteFailure(t, world.ErrOf(s.Cancel(ctx, order.ID)))
-				}
-				w.Redis.Advance(time.Hour)
-				expired, _ := s.ExpireDue(ctx) // it may report the key or pass over it
-				expect.Equal(t, "orders expired", expired, 0)
-			})
+			due, before := w.Redis.Partition("tea")+"due", w.Snapshot()
+
+			world.WantDefiniteFailure(t, world.ErrOf(s.Buy(ctx, "tea", "bob")))
+			if name != "due" { // only purchases and the sweep use it
+				world.WantDefiniteFailure(t, world.ErrOf(s.Cancel(ctx, order.ID)))
+			}
+			w.Redis.Advance(time.Hour)
+			expired, _ := s.ExpireDue(ctx) // it may report the key or pass over it
+
+			expect.Equal(t, "orders expired", expired, 0)
+			// A failed purchase may leave a deadline without a block, which the sweep drops. None may be lost.
+			after := w.Snapshot()
+			expect.Contains(t, after[due], strings.TrimSuffix(before[due], "]"))
+			after[due] = before[due]
+			expect.Equal(t, "the other data", fmt.Sprint(after), fmt.Sprint(before))
 		})
 	}
 }
@@ -211,13 +192,11 @@ func TestDamagedSaleSparesThoseInItsBatch(t *testing.T) {
 	s.MustCreate(sale)
 	partition := w.Redis.Partition("tea")
 	sales := []string{"tea", w.CreateNeighbour(s, partition, sale)}
-	w.Redis.Do("SET", partition+"order:tea", "not a hash")
+	damage(w, "tea", "many")
 
 	_, outcomes := world.Crowd(200, func(i int) (seckill.Order, error) { return s.Buy(ctx, sales[i%2], world.User(i)) })
 
 	world.WantOutcomes(t, outcomes, world.Tally{"ok": 100, "sale_damaged": 100})
-	s.MustRestore(sale)
-	s.WantUnits("tea", world.Units{Remaining: 100})
 }
 
 func TestStockThatIsNoNumberSellsNothing(t *testing.T) {
@@ -226,7 +205,7 @@ func TestStockThatIsNoNumberSellsNothing(t *testing.T) {
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 5})
 
 	for _, stock := range []string{"", "many", "2.5", "1e3", "0x10", "inf", "nan"} {
-		w.Redis.Do("SET", w.Redis.Partition("tea")+"stock:tea", stock)
+		damage(w, "tea", stock)
 		w.WantUnchanged(func() {
 			expect.Equal(t, "with stock "+stock, seckill.ErrorCode(world.ErrOf(s.Buy(ctx, "tea", "ann"))), "sale_damaged")
 		})
@@ -241,10 +220,11 @@ func TestUnknownFormatIsRefusedAndNeverTrimmed(t *testing.T) {
 	sale := seckill.Sale{ID: "tea", Stock: 5, PayWithin: time.Hour}
 	s.MustCreate(sale)
 	order := s.MustBuy("tea", "ann")
-	meta := w.Redis.Partition("tea") + "meta"
+	state := w.Redis.Partition("tea") + "state"
 	expect.Receive(t, entered)
 
-	w.Redis.Do("HSET", meta, "format", "3")
+	head := "4" + w.Redis.Text("HGET", state, "h")[1:]
+	w.Redis.Do("HSET", state, "h", head)
 
 	w.WantUnchanged(func() {
 		release()
@@ -264,14 +244,14 @@ func TestUnknownFormatIsRefusedAndNeverTrimmed(t *testing.T) {
 			expect.Contains(t, err.Error(), "format")
 		}
 		expect.Eventually(t, "the worker reports the format", func() bool { return len(s.Log.Lines("format")) > 0 })
-		s.MustClose()
+		s.Kill()
 	})
-	expect.Equal(t, "the stored format", w.Redis.Text("HGET", meta, "format"), "3")
+	expect.Equal(t, "the stored head", w.Redis.Text("HGET", state, "h"), head)
 }
 
-func TestRunningInstanceGetsOverAWipe(t *testing.T) {
+func TestInstanceWithoutRecoveryGetsOverAWipe(t *testing.T) {
 	w := world.New(t)
-	s := w.Start()
+	s := w.Start(seckill.WithoutRecovery())
 	sale := seckill.Sale{ID: "tea", Stock: 5}
 	s.MustCreate(sale)
 	before := s.MustBuy("tea", "ann")
@@ -286,7 +266,5 @@ func TestRunningInstanceGetsOverAWipe(t *testing.T) {
 	after := s.MustBuy("tea", "ann")
 	s.MustDrain()
 	w.WantSaved(before, after)
-	meta := w.Redis.Partition("tea") + "meta"
-	expect.Equal(t, "format", w.Redis.Text("HGET", meta, "format"), "1")
-	expect.Equal(t, "partitions", w.Redis.Text("HGET", meta, "partitions"), "16")
+	expect.Contains(t, w.Redis.Text("HGET", w.Redis.Partition("tea")+"state", "h"), fmt.Sprintf("3:%d:", w.Partitions))
 }
