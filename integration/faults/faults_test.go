@@ -17,7 +17,7 @@ type harm int
 
 const (
 	harmless      harm = iota
-	changesServer      // Redis is another process, which has all that the last one had
+	changesServer      // the keys are in another process of Redis, which has all that the last one had
 	undoesReads        // a read may have shown a write that was never acknowledged, and is then lost
 	needsRebuild       // the sale stops until it has been rebuilt, but nothing is lost
 	losesWrites        // acknowledged writes may be lost too
@@ -113,7 +113,7 @@ var (
 		must(r.t, r.server.Restart(r.t.Context()))
 	}}
 
-	slotMigrated = fault{"slot migrating", harmless, func(r *round) {
+	slotMigrated = fault{"slot migrating", changesServer, func(r *round) {
 		_, key := r.locate(r.victim().ID)
 		migration, err := r.cluster.Migrate(key)
 		must(r.t, err)

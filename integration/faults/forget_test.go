@@ -233,6 +233,24 @@ func TestRollCallWaitsForASellerThatTheRollLacks(t *testing.T) {
 	})
 }
 
+// The snapshot's roll lacks the seller, which comes and goes between two heartbeats of the other instance.
+func TestSellerThatLivedForAMomentIsNotForgotten(t *testing.T) {
+	t.Parallel()
+	inShop(t, "sqlsink", standalone, 1, func(t *testing.T, s shop) {
+		older := s.open(s.direct, s.withSource())
+		s.create(older, 10)
+		s.onPrimaries("SAVE")
+		seller := s.open(s.direct, s.withSource())
+		s.rush(seller, "forgotten", 10, nil)
+		s.shutDown(seller)
+
+		must(t, s.primary().Restart())
+
+		s.rush(older, "late", 10, seckill.ErrOutOfStock)
+		s.awaitBroughtBack(10)
+	})
+}
+
 // Only the seller's memory has the order that Redis loses, and the other instance gets to Redis first.
 func TestInstanceThatLostNothingWaitsForOneThatDid(t *testing.T) {
 	t.Parallel()
@@ -275,14 +293,16 @@ func TestRestartIsNoticedWhereScriptsMayNotAskInfo(t *testing.T) {
 			})
 			first := s.open(s.proxied, s.withSource())
 			s.create(first, 10)
-			s.onPrimaries("SAVE")
 			seller, next := first, first
 			if !startsAfter {
 				seller = s.open(s.proxied, s.withSource())
 			}
+			s.onPrimaries("SAVE")
 			s.rush(seller, "forgotten", 10, nil)
 			s.shutDown(seller)
 
+			s.primary().Kill()
+			time.Sleep(time.Second) // a hosted server is not back within milliseconds, as this one would be
 			must(t, s.primary().Restart())
 
 			if startsAfter {

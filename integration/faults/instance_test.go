@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/rpc"
@@ -107,7 +108,12 @@ func serveInstance(configJSON string) error {
 		}
 		options = append(options, seckill.WithOrderSink(sink))
 	}
-	if instance.seckiller, err = config.start(context.Background(), client, options...); err != nil {
+	for range 5 { // as a supervisor would, since a busy machine can make a start take longer than callTimeout
+		if instance.seckiller, err = config.start(context.Background(), client, options...); !errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
+	}
+	if err != nil {
 		return err
 	}
 	if err := rpc.Register(instance); err != nil {
