@@ -160,13 +160,13 @@ func TestKeyOfTheWrongTypeFailsAWriteAndChangesNothing(t *testing.T) {
 			s := w.StartSeller(seckill.WithRefusalTTL(0))
 			s.MustCreate(seckill.Sale{ID: "tea", Stock: 5, PayWithin: time.Hour})
 			order := s.MustBuy("tea", "ann")
-			key := w.Redis.Partition("tea") + name
+			key, due := w.Redis.Partition("tea")+name, w.Redis.Partition("tea")+"due"
 			// RENAME swaps the value at one stroke.
 			w.Redis.Do("RPUSH", key+":list", "someone else's data")
 			w.Redis.Do("RENAME", key+":list", key)
 			t.Cleanup(func() { s.Kill() }) // Close would report the key
 
-			due, before := w.Redis.Partition("tea")+"due", w.Snapshot()
+			before := w.Snapshot()
 
 			world.WantDefiniteFailure(t, world.ErrOf(s.Buy(ctx, "tea", "bob")))
 			if name != "due" { // only purchases and the sweep use it
