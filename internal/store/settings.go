@@ -45,8 +45,9 @@ func (p Partition) writeSettings(ctx context.Context, writes ...settingsWrite) (
 			outcomes, feed[i] = append(outcomes, outcome), parseNumber(detail)
 		}
 		if len(writes) == 1 {
-			sale = r.sale(writes[0].ID)
-			writes[0].settings = sale.Settings // with the version that it was given
+			if sale = r.sale(writes[0].ID); outcomes[0] == nil {
+				writes[0].settings = sale.Settings // with the version that it was given
+			}
 		}
 		for i, write := range writes {
 			if outcomes[i] == nil {
