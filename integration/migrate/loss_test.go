@@ -146,6 +146,46 @@ func TestRedisGoesBackToBeforeTheUpgrade(t *testing.T) {
 	s.wantWhole(s.start(), true)
 }
 
+// The running instance cannot vouch for the sales, and the next to start brings their orders again.
+func TestRedisGoesBackUnderARunningInstance(t *testing.T) {
+	s, ctx := filledSite(t, "-crowd", "1", "-waiting", "1"), t.Context()
+	s.do("SAVE")
+	running := s.start()
+	shop.Must(running.Buy(ctx, shop.Story, "since"))
+	expect.Err(t, s.servers[0].Restart(), nil)
+	expect.Eventually(t, "the sale is paused", func() bool {
+		status, err := running.Status(ctx, shop.Story)
+		return err == nil && status.PausedByRecovery
+	})
+
+	status := shop.Must(s.start().Status(ctx, shop.Story))
+	expect.Equal(t, "units left", status.Remaining, s.want.Sales[shop.Story].Status.Remaining-1)
+	s.wantOnlyFences()
+}
+
+// downStore is a SaleStore whose database is out of reach.
+type downStore struct{}
+
+var errDown = errors.New("the database is down")
+
+func (downStore) SaveSales(context.Context, []seckill.SavedSale) error { return errDown }
+
+func (downStore) Orders(context.Context, string) iter.Seq2[seckill.Order, error] {
+	return func(yield func(seckill.Order, error) bool) { yield(seckill.Order{}, errDown) }
+}
+
+func (downStore) Sales(context.Context, string) iter.Seq2[seckill.SavedSale, error] {
+	return func(yield func(seckill.SavedSale, error) bool) { yield(seckill.SavedSale{}, errDown) }
+}
+
+func TestSalesRunWhileTheSourceIsDown(t *testing.T) {
+	s := filledSite(t, "-crowd", "1", "-waiting", "1")
+	seller := s.start(seckill.WithRecovery(downStore{}))
+	expect.Err(t, seller.CreateSale(t.Context(), s.want.Sales[shop.Story].Status.Sale), seckill.ErrSaleExists)
+	shop.Must(seller.Buy(t.Context(), shop.Story, "newcomer"))
+	s.wantOnlyFences()
+}
+
 func TestLaterLossStartsNoMigration(t *testing.T) {
 	s, ctx := filledSite(t, "-crowd", "1", "-waiting", "1"), t.Context()
 	expect.Err(t, s.start().Close(ctx), nil)

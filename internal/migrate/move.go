@@ -128,7 +128,8 @@ func (mv *mover) merge(ctx context.Context, orders []model.Order, how store.Merg
 // ordersIn returns what is readable of some blocks, and those that are damaged.
 func (mv *mover) ordersIn(blocks []field) (orders []model.Order, damaged []field) {
 	for _, block := range blocks {
-		before, whole := len(orders), false
+		var whole bool
+		before := len(orders)
 		orders, whole = appendOrders(orders, block.value)
 		if len(orders) > before && orders[before].ID.Shard() != mv.from.shard {
 			orders, whole = orders[:before], false

@@ -66,7 +66,11 @@ func (o oldPartition) send(ctx context.Context, req conn.Request) ([]string, err
 }
 
 func (o oldPartition) stage(ctx context.Context) (stage, error) {
-	reply, err := o.send(ctx, conn.Request{Script: stageScript, Keys: []string{o.base + partitionKeys[0]}})
+	meta := o.keys()[:1]
+	if o.link.IsSureToLack(ctx, meta[0]) {
+		return absent, nil
+	}
+	reply, err := o.send(ctx, conn.Request{Script: stageScript, Keys: meta})
 	if err != nil {
 		return unheard, err
 	}
@@ -201,6 +205,8 @@ func (o oldPartition) readSale(ctx context.Context, stored field) (oldSale, erro
 		sale.health = broken
 	case isDoubted:
 		sale.health = doubted
+	default:
+		sale.health = healthy
 	}
 	return sale, nil
 }

@@ -1,4 +1,4 @@
--- Says how far an old partition has come. Every start runs it, so it is small. It writes nothing.
+-- Says how far an old partition has come. Every start after an upgrade runs it, so it is small. It writes nothing.
 --
 -- KEYS   meta
 -- Reply  'absent', 'old', 'moving', 'arrived' or 'gone'
