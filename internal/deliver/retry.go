@@ -66,10 +66,16 @@ func (r *Retrier) Round() error {
 			return err
 		}
 		start, orders := time.Now(), retryable(page.Orders)
+		// A sink that hangs must not keep the other pages from the other instances.
+		slow := time.AfterFunc(BetweenRetries, func() {
+			_ = r.parked.SettleRetries(r.sink.Scope.Open, lease, page, nil, true) // or else they take this page too
+			lease.Stop()
+		})
 		outcomes, outage := r.resend(orders)
+		wasSlow := !slow.Stop()
 		err = errors.Join(outage, r.parked.SettleRetries(r.sink.Scope.Alive, lease, page, outcomes, outage == nil))
 		switch {
-		case err != nil || page.Last:
+		case err != nil || page.Last || wasSlow:
 			return err
 		case len(orders) == 0:
 			barren++

@@ -18,7 +18,6 @@ func Merge(stored, other Order) Order {
 	merged.Quotas = cmp.Or(stored.Quotas, other.Quotas)
 	merged.Imported = stored.Imported || other.Imported
 	if merged.State == displaced.State {
-		merged.PaymentID = cmp.Or(merged.PaymentID, displaced.PaymentID)
 		merged.WrittenOff = merged.WrittenOff || displaced.WrittenOff
 	}
 	return merged
@@ -29,8 +28,8 @@ func Merge(stored, other Order) Order {
 func compareCopies(a, b Order) int {
 	return cmp.Or(
 		cmp.Compare(a.sureStage(), b.sureStage()),
-		compareFlags(!a.mayBeRounded(), !b.mayBeRounded()),
 		compareFlags(a.PaymentID != "", b.PaymentID != ""),
+		compareFlags(!a.mayBeRounded(), !b.mayBeRounded()),
 		cmp.Compare(b.UpdatedAt.UnixMilli(), a.UpdatedAt.UnixMilli()),
 		cmp.Compare(Millis(b.ExpiresAt), Millis(a.ExpiresAt)),
 		cmp.Compare(b.CreatedAt.UnixMilli(), a.CreatedAt.UnixMilli()),

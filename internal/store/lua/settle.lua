@@ -38,7 +38,7 @@ local function trim(detail)
 end
 
 local detail, moved = cjson.decode(DETAIL), 0
-if ARGV[FIRST_ORDER] and (not call('ZSCORE', PARKED, '') or call('EXISTS', QUEUE) == 0) then return redis.error_reply(UNSURE) end
+if ARGV[FIRST_ORDER] and (not call('ZSCORE', PARKED, '') or call('TYPE', QUEUE).ok ~= 'stream') then return redis.error_reply(UNSURE) end
 if ACTION == 'page' then
   if match(get('#worker') or '', '^%S*') ~= detail.token then
     reply[4] = BUSY

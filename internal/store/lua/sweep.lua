@@ -32,7 +32,7 @@ local function sweep_block(name)
   return next_due
 end
 
-if not call('ZSCORE', DUE, '') or call('EXISTS', QUEUE) == 0 then return redis.error_reply(UNSURE) end
+if not call('ZSCORE', DUE, '') or call('TYPE', QUEUE).ok ~= 'stream' then return redis.error_reply(UNSURE) end
 local members = call('ZRANGEBYSCORE', DUE, '0', now_text, 'LIMIT', SKIP, MEMBERS_AT_A_TIME)
 for _, member in ipairs(members) do
   local kind, name = sub(member, 1, 1), sub(member, 2)
