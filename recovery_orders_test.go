@@ -38,8 +38,7 @@ func TestHoldGetsBackTheTimeForWhichItsSaleWasStopped(t *testing.T) {
 	s.MustExpireDue()
 	s.Must(s.Confirm(ctx, paid.ID))
 	w.Redis.Advance(time.Second)
-	s.MustExpireDue()
-	expect.Equal(t, "the hold that has had its time", s.Must(s.Order(ctx, unpaid.ID)).State, seckill.Expired)
+	expect.Err(t, world.ErrOf(s.Confirm(ctx, unpaid.ID)), seckill.ErrOrderState)
 }
 
 func TestHoldThatExpiredAndWasSoldAgainIsNotOversold(t *testing.T) {

@@ -152,6 +152,19 @@ func TestReplyThatComesAfterACleanRestartIsNoLoss(t *testing.T) {
 	r.WantNoLoss()
 }
 
+func TestComparisonThatFailsAfterACleanRestartIsOnlyLogged(t *testing.T) {
+	_, r := recovering(t)
+	s := r.Start()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	r.GoDown()
+
+	r.Restart()
+
+	expect.Eventually(t, "the failure is logged", func() bool { return len(s.Log.Lines(world.ErrDatabaseDown.Error())) > 0 })
+	s.MustBuy("tea", "ann")
+	r.WantNoLoss()
+}
+
 func TestOperatorLeavesTheEndOfARollCallToTheApplication(t *testing.T) {
 	w, r := recovering(t)
 	s := r.StartPlain()

@@ -273,6 +273,7 @@ func TestInstancesWithNoSourceWaitForOneThatHasIt(t *testing.T) {
 
 func TestRestoreIsTheWayOutIfTheSourceNeverReturns(t *testing.T) {
 	w, r := recovering(t)
+	w.Partitions = 1 // each waits until one of its own sales is restored
 	worker, s := r.Start(), r.StartPlain()
 	tea := seckill.Sale{ID: "tea", Stock: 2}
 	s.MustCreate(tea)
@@ -287,6 +288,9 @@ func TestRestoreIsTheWayOutIfTheSourceNeverReturns(t *testing.T) {
 	s.MustUpdate("tea", seckill.SetPaused(false))
 	s.MustBuy("tea", "bob")
 	s.WantRefusal(seckill.ErrOutOfStock, "tea", "cy")
+	expect.Err(t, world.ErrOf(s.Order(ctx, order.ID+1)), seckill.ErrOrderNotFound)
+	r.StartPlain(seckill.WithOrderSink(w.Sink)).MustDrain()
+	expect.Equal(t, "orders saved", len(w.Sink.Orders()), 2)
 }
 
 func TestCreateSaleRebuildsASaleThatOnlyTheSourceKnows(t *testing.T) {

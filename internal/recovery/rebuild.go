@@ -84,7 +84,7 @@ func (r *rebuilder) rebuildAll(ctx context.Context) error {
 
 	if r.Sales != nil && !r.isListed {
 		if err := r.mergeSavedSales(ctx, p); err != nil {
-			r.reportFailure("", err)
+			r.reportFailure("", isRebuilding(look.Phase), err)
 			return err
 		}
 		r.isListed = true
@@ -114,8 +114,9 @@ func (r *rebuilder) rebuildAll(ctx context.Context) error {
 	return p.Advance(ctx, look, store.Advance{To: store.Running})
 }
 
-func (r *rebuilder) reportFailure(saleID string, err error) {
-	if r.Scope.Open.Err() == nil && !errors.Is(err, store.ErrInterrupted) {
+// reportFailure leaves it to the log if nothing is stopped, since a comparison that fails is no sign of a loss.
+func (r *rebuilder) reportFailure(saleID string, isStopped bool, err error) {
+	if isStopped && r.Scope.Open.Err() == nil && !errors.Is(err, store.ErrInterrupted) {
 		r.OnLoss(r.store.Name(), Loss{SaleID: saleID, Err: err})
 	}
 }
@@ -163,9 +164,6 @@ func (r *rebuilder) rebuildEach(ctx context.Context, p store.Partition, look sto
 		workers.Go(func() {
 			for id, ok := next(); ok; id, ok = next() {
 				err := r.rebuild(ctx, p, look, id)
-				if err != nil {
-					r.reportFailure(id, err)
-				}
 				mu.Lock()
 				if r.done[id] = err == nil; failure == nil || errors.Is(err, store.ErrInterrupted) {
 					failure = err
@@ -211,7 +209,9 @@ func (r *rebuilder) rebuild(ctx context.Context, p store.Partition, look store.L
 		err = r.prepareToResume(ctx, p, look, id, newest, mostHeld, inSink)
 	}
 	if err != nil {
-		return fmt.Errorf("sale %q: %w", id, err)
+		err = fmt.Errorf("sale %q: %w", id, err)
+		r.reportFailure(id, isStopped, err)
+		return err
 	}
 
 	var doubt error

@@ -103,6 +103,9 @@ func FindLayout(ctx context.Context, all []store.Partition, wanted, usual int, t
 // anyOf returns a look at one of the partitions that Redis has, or a zero one.
 func anyOf(ctx context.Context, partitions []store.Partition) (store.Look, error) {
 	for _, p := range partitions {
+		if p.IsSureToBeMissing(ctx) {
+			continue
+		}
 		if look, err := p.Look(ctx, false); err != nil || look.Partitions > 0 {
 			return look, err
 		}
@@ -111,7 +114,7 @@ func anyOf(ctx context.Context, partitions []store.Partition) (store.Look, error
 }
 
 func layoutError(there, here int) error {
-	return model.Invalidf("Redis has this key prefix in %d partitions, and this instance uses %d; see WithPartitions", there, here)
+	return model.Invalidf("the number of partitions under this key prefix is %d in Redis, and %d in this instance; see WithPartitions", there, here)
 }
 
 // Start starts the heartbeats of the first count partitions. They run until the scope closes.

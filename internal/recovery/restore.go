@@ -196,13 +196,22 @@ func (j Job) pause(ctx context.Context, settings model.Settings, mostHeld int64)
 	})
 }
 
-// stopWaitingForSource lets sales be created again. An operator who restores one has given up on the source for now.
+// stopWaitingForSource is for an operator who restores a sale, and so has given up on the source for now. Sales can be created
+// again, and once none is stopped, nothing waits any more. If the source returns, they are compared with it while they sell.
 func (j Job) stopWaitingForSource(ctx context.Context) {
-	if j.Store.Position().Phase != store.Listing {
+	look, err := j.Store.Look(ctx, false)
+	if err != nil || look.Source == "" || look.Generation != j.Store.Generation() || !isRebuilding(look.Phase) {
 		return
 	}
-	look, err := j.Store.Look(ctx, false)
-	if err == nil && look.Phase == store.Listing {
-		_ = j.Store.Advance(ctx, look, store.Advance{To: store.Merging, Tasks: look.Tasks}) // the next Restore tries again
+	next := store.Advance{To: store.Comparing, Tasks: string(tasks(look.Tasks).with(compareSales, true))}
+	err = j.Store.ReadFeed(ctx, 0, func(page []store.Sale) error {
+		if slices.ContainsFunc(page, func(s store.Sale) bool { return s.Code == store.Busy }) {
+			return errEnough
+		}
+		return nil
+	})
+	if err != nil {
+		next = store.Advance{To: store.Merging, Tasks: look.Tasks}
 	}
+	_ = j.Store.Advance(ctx, look, next) // the next Restore tries again
 }

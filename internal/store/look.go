@@ -163,6 +163,11 @@ func (p Partition) Look(ctx context.Context, thorough bool) (look Look, err erro
 	return look, err
 }
 
+// IsSureToBeMissing is a cheap way to do without a look at a partition that Redis does not have.
+func (p Partition) IsSureToBeMissing(ctx context.Context) bool {
+	return p.config.Conn.IsSureToLack(ctx, p.keys[0])
+}
+
 // askServer is for a Redis that does not allow INFO in scripts.
 func (p Partition) askServer(ctx context.Context) (server Server, err error) {
 	p.mu.Lock()
