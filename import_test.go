@@ -226,3 +226,18 @@ func TestImportLeavesADeletedSaleDeleted(t *testing.T) {
 
 	s.WantRefusal(seckill.ErrSaleNotFound, "voucher", "ann")
 }
+
+func TestImportedOrderThatUsesUpAnAllowanceEndsItsUsersPlace(t *testing.T) {
+	s := world.New(t).Start()
+	sale := seckill.Sale{ID: "gig", Line: true}
+	s.MustCreate(sale)
+	past := pastOrders(1)
+	s.MustJoin("gig", past[0].UserID)
+	s.MustJoin("gig", "bob")
+
+	mustImport(s, sale, past...)
+
+	places := expect.Collect(t, s.Line(ctx, "gig"))
+	expect.Equal(t, "places", len(places), 1)
+	expect.Equal(t, "who waits", places[0].UserID, "bob")
+}

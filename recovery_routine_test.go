@@ -7,7 +7,6 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
-	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -137,15 +136,11 @@ func TestReplyThatComesAfterACleanRestartIsNoLoss(t *testing.T) {
 	_, r := recovering(t)
 	s, other := r.StartPlain(), r.StartPlain()
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
-	held, release := s.Client.HoldRepliesIf(testenv.Running("seckill"))
-	defer release()
-	bought := world.InBackground(func() error { return world.ErrOf(s.Buy(ctx, "tea", "ann")) })
-	expect.Receive(t, held)
+	finishBuying := buyWithLateReply(s, "tea", "ann")
 	r.Through("tea", r.Restart)
 
-	release()
+	expect.Err(t, finishBuying(), nil)
 
-	expect.Err(t, expect.Receive(t, bought), nil)
 	s.MustBuy("tea", "bob")
 	other.MustBuy("tea", "cy")
 	s.MustClose()

@@ -1,12 +1,16 @@
 package seckill_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
@@ -371,21 +375,49 @@ func TestLateInstanceStopsTheSaleAgainAndReportsTheSurplus(t *testing.T) {
 	s.WantRefusal(seckill.ErrOutOfStock, "tea", "dee")
 }
 
+// buyWithLateReply returns once Redis has sold a unit. The instance gets the reply when finish is called, and its
+// retries get none.
+func buyWithLateReply(s *world.Instance, saleID, userID string) (finish func() error) {
+	s.T.Helper()
+	var hasRun atomic.Bool
+	sold, released := make(chan struct{}), make(chan struct{})
+	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+		if !cmd.Runs("seckill") {
+			return send()
+		}
+		if hasRun.Load() {
+			return testenv.Dropped()
+		}
+		reply := send()
+		if reply.Error() == nil && !hasRun.Swap(true) {
+			close(sold)
+			select {
+			case <-released:
+			case <-s.T.Context().Done():
+			}
+		}
+		return reply
+	})
+	bought := world.InBackground(func() error { return world.ErrOf(s.Buy(ctx, saleID, userID)) })
+	expect.Receive(s.T, sold)
+	return func() error {
+		defer s.Client.Inject(nil)
+		close(released)
+		return expect.Receive(s.T, bought)
+	}
+}
+
 func TestOrderWhoseReplyComesAfterTheRollCallIsHandedBack(t *testing.T) {
 	w, r := recovering(t)
 	s := r.StartSeller()
 	s.MustCreate(seckill.Sale{ID: "tea", Stock: 2})
 	s.MustDrain()
 	rollBack := w.Redis.Save()
-	held, release := s.Client.HoldRepliesIf(testenv.Running("seckill"))
-	defer release()
-	bought := world.InBackground(func() error { return world.ErrOf(s.Buy(ctx, "tea", "ann")) })
-	expect.Receive(t, held)
+	finishBuying := buyWithLateReply(s, "tea", "ann")
 	r.Through("tea", func() { rollBack(); r.Restart() })
 
-	release()
+	expect.Err(t, finishBuying(), nil)
 
-	expect.Err(t, expect.Receive(t, bought), nil)
 	s.AwaitUnits("tea", world.Units{Remaining: 1, Confirmed: 1})
 }
 

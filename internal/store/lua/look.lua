@@ -33,7 +33,8 @@ local function info(section, name)
 end
 local replid = info('replication', 'master_replid')
 local is_other = replid ~= '' and replid ~= stored[3]
-reply[17], reply[18], reply[19] = replid, is_other and info('server', 'run_id') or '', is_other and info('replication', 'master_replid2') or ''
+reply[17], reply[18] = replid, is_other and info('server', 'run_id') or ''
+reply[19] = is_other and info('replication', 'master_replid2') or ''
 
 local due = call('ZRANGEBYSCORE', DUE, '-inf', now_text, 'LIMIT', '0', DUE_LISTED)
 if table.remove(due, 1) ~= '' and not find(lost, 'd') then lost = lost .. 'd' end -- a purchase may have made the key again

@@ -3,7 +3,7 @@
 --
 -- DELIVERY  'saved' if the sink has these orders, and 'queue' if not. With 'after_roll_call', those that hold units are
 --           held back until then: a refund must reach the sink before the resale, or the stock guard refuses the resale.
--- NEWEST    unless empty, the block that the sale must have last, so that two imports do not add one order twice
+-- NEWEST    for an import, the block that the sale must have last, so that two imports do not add one order twice
 -- then      for each block: its name, its stored text and its new one; how many orders follow; and for each of those its
 --           index, its stored change and its new one. What is not stored is empty.
 -- Reply     OK, the most units that any of their users now holds, and a digit for each block: 0 if its sale was deleted.
@@ -35,6 +35,8 @@ local function count_in(sale, order)
   for i = 1, claims and #claims or 0, 3 do quotas().merge_limit(sale, claims[i], claims[i + 2], order.created_at + 0) end
   local buyer = move_units(sale, order, nil, false, order.state, is_written_off(order))
   most_held = math.max(most_held, buyer and buyer.held or 0)
+  -- An imported order is new to the line. One that comes back after a loss may be older than its user's place.
+  if buyer and NEWEST ~= '' and sale.has_waiting then line().end_place_if_satisfied(sale, buyer) end
 end
 
 local function merge_order(sale, block, index, old_change, new_change)

@@ -49,7 +49,8 @@ function actions.start()
   count, trusted, last_tick, depth = count or '0', trusted or request.trusted, last_tick or '0', depth or format('%x', call('XLEN', QUEUE))
 
   -- What a roll call that was cut short had found missing is still owed.
-  local since = find(epoch or '', 'calling') and match(get('#call') or '', '^%d+ (.*)') or now_text .. ' ' .. count .. ' ' .. (get('#feed') or 0)
+  local since = find(epoch or '', 'calling') and match(get('#call') or '', '^%d+ (.*)')
+    or now_text .. ' ' .. count .. ' ' .. (get('#feed') or 0)
   epoch = request.new_epoch
   call('HSET', STATE, '#call', request.hold_ms .. ' ' .. since, '#answers', '', '#tasks', request.tasks, '#padding', PADDING)
   actions.name_server()
