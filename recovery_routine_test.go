@@ -1,7 +1,6 @@
 package seckill_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -22,7 +21,7 @@ func TestRoutineIsNoLoss(t *testing.T) {
 	}
 	struckOff := func(s *shop) {
 		s.Redis.Advance(2 * time.Minute)
-		expect.Eventually(s.T, "the silent instance is struck off", func() bool { return len(strings.Fields(s.Field("tea", "#roll"))) == 1 })
+		expect.Eventually(s.T, "the silent instance is struck off", func() bool { return s.LongestRoll() == 1 })
 	}
 	for name, event := range map[string]func(s *shop){
 		"a rolling deploy and then a restart of Redis": func(s *shop) {

@@ -2,12 +2,12 @@ package world
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill/internal/testing/expect"
-	"github.com/seckill/seckill/internal/testing/testenv"
 )
 
 // namingClient has miniredis name itself, as a Redis does that allows INFO but not in scripts. A real server tells the
@@ -52,11 +52,23 @@ func (r *Recovery) AddReplica() { r.recordServer("#replid", "f") }
 
 func (r *Recovery) recordServer(fields ...string) {
 	r.world.T.Helper()
-	for _, key := range r.world.Redis.Keys() {
-		if _, name := testenv.SplitKey(key); name == "state" {
-			r.world.Redis.Do("HSET", key, fields...)
-		}
+	for _, key := range r.states() {
+		r.world.Redis.Do("HSET", key, fields...)
 	}
+}
+
+func (r *Recovery) states() []string {
+	r.world.T.Helper()
+	return slices.DeleteFunc(r.world.Redis.Keys(), func(key string) bool { return !strings.HasSuffix(key, ":state") })
+}
+
+// LongestRoll returns the most instances that any partition has on its roll.
+func (r *Recovery) LongestRoll() (instances int) {
+	r.world.T.Helper()
+	for _, key := range r.states() {
+		instances = max(instances, len(strings.Fields(r.world.Redis.Text("HGET", key, "#roll"))))
+	}
+	return instances
 }
 
 // Field returns one of the fields of the state of a sale's partition.
