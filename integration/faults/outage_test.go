@@ -9,6 +9,8 @@ import (
 var redisPaused = fault{"Redis paused", harmless, func(r *round) {
 	const pause = callTimeout * 5 / 8
 	const allowed = 4 * (sellerCount + workerCount) // for each node
+	r.visiting.Lock()                               // a visitor's connections would be counted too
+	defer r.visiting.Unlock()
 	before := make([]int, len(r.proxies))
 	for i, p := range r.proxies {
 		before[i] = p.Accepted()

@@ -32,6 +32,7 @@ type round struct {
 	drop     *sale                            // likewise
 	restored map[string]seckill.RestoreReport // the sales that recovery paused
 	visits   atomic.Int64
+	visiting sync.Mutex // whoever holds it keeps visitors away
 	pace
 	lastWin [sellerCount]atomic.Int64 // when each seller's latest winning call began
 	tally   tally

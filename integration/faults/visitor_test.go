@@ -11,7 +11,10 @@ import (
 // runVisitors has one instance after another come, sell for a moment and go, until ctx ends.
 func (r *round) runVisitors(ctx context.Context, random *rand.Rand) {
 	for ctx.Err() == nil {
-		if r.visit(random) != nil { // the fault is in its way
+		r.visiting.Lock()
+		err := r.visit(random)
+		r.visiting.Unlock()
+		if err != nil { // the fault is in its way
 			time.Sleep(100 * time.Millisecond)
 		}
 	}
