@@ -1,12 +1,15 @@
 package seckill_test
 
 import (
+	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -175,4 +178,26 @@ func TestRestoreKeepsABrokenPairWrittenOff(t *testing.T) {
 			wantFull(t, world.ErrOf(s.Confirm(ctx, late.ID, seckill.AllowLate())), "42", 0)
 		})
 	}
+}
+
+func TestFullBatchesOfJoinsWithNamesOfTheirOwn(t *testing.T) {
+	w := world.New(t)
+	s := w.Start()
+	s.MustCreate(seckill.Sale{ID: "gig", Line: true})
+	const fans = 600
+	var asking atomic.Int64
+	_, release := s.Client.HoldIf(testenv.Running("places"))
+
+	_, outcomes := world.Crowd(fans, func(i int) (seckill.Order, error) {
+		quotas := make([]seckill.Quota, 16)
+		for j := range quotas {
+			quotas[j] = seckill.Quota{Name: fmt.Sprint("name-", i, "-", j), Max: 1}
+		}
+		if asking.Add(1) == fans {
+			release()
+		}
+		return seckill.Order{}, world.ErrOf(s.Join(ctx, "gig", world.User(i), seckill.Within(quotas...)))
+	})
+
+	world.WantOutcomes(t, outcomes, world.Tally{"ok": fans})
 }

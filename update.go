@@ -138,7 +138,9 @@ func SetEndsAt(t time.Time) SaleChange {
 // over a pause that recovery has made.
 func SetPaused(paused bool) SaleChange {
 	return func(u *saleUpdate) error {
-		u.Paused, u.Release = paused, true
+		if u.Paused = paused; u.sale.IsHeld {
+			u.Releases = u.sale.Releases + 1
+		}
 		return nil
 	}
 }

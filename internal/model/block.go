@@ -20,7 +20,8 @@ import (
 //
 // FF and FE are bytes that UTF-8 never has. The names and the index are hexadecimal, other numbers decimal, and
 // times Unix milliseconds. previous names the sale's block before this one, or is "-". An expiresAt of 0 is none.
-// flags has "w" for a write-off and "i" for an import, or is "-". commit.lua writes headers, and order.lua changes.
+// flags has "w" for a write-off and "i" for an import, or is "-". writes.lua and shortcut.lua write headers, and
+// order.lua and change.lua changes.
 const (
 	recordMark = "\xff"
 	fieldMark  = "\xfe"

@@ -17,6 +17,9 @@ type Settings struct {
 	Version int64 `json:"version"`
 	Deleted bool  `json:"deleted,omitzero"`
 	Paused  bool  `json:"paused,omitzero"`
+	// Releases counts the times that an operator has ended recovery's pause or finished a Restore. Neither state is in the
+	// settings, so this ends them again if Redis goes back to when they stood.
+	Releases int `json:"releases,omitzero"`
 
 	// Stock and Quotas are before write-offs, which are counted from the orders. So the two may come back
 	// apart after a loss, and still agree.

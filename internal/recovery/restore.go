@@ -165,7 +165,13 @@ func (j Job) Restore(ctx context.Context, settings model.Settings) (report Resto
 		err = requeueLacking(ctx, j.Store, sale, inSink, j.Progress)
 	}
 	if err == nil {
-		sale, err = j.Store.EndStop(ctx, j.SaleID)
+		_, err = j.Store.EndStop(ctx, j.SaleID)
+	}
+	if err == nil {
+		sale, err = j.Store.EditSale(ctx, j.SaleID, func(sale store.Sale) (store.Edit, error) {
+			sale.Releases++
+			return store.Edit{Settings: sale.Settings, WhileStopped: true}, nil
+		})
 	}
 	if err != nil {
 		return Restored{}, fmt.Errorf("%w (the sale stays busy until a Restore finishes)", err)

@@ -26,6 +26,7 @@ const (
 	rulesPart    = "rules" // of that file
 
 	reading = "base primary begin sale edit "
+	// A full Redis refuses these, unless the script itself starts as primary.lua does.
 	writing = "base begin sale edit commit writes "
 	// upkeep is writing that goes on when Redis is full.
 	upkeep = "base primary begin sale edit commit writes "

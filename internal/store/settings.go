@@ -19,7 +19,6 @@ type settingsWrite struct {
 	Checked  bool     `json:"checked"`
 	WasDrawn bool     `json:"was_drawn"`
 	Floors   []string `json:"floors"`
-	Release  bool     `json:"release"`
 	Stopped  bool     `json:"stopped"`
 	IsMerge  bool     `json:"is_merge"`
 
@@ -82,8 +81,6 @@ type Edit struct {
 	model.Settings
 	// Floors names the quotas, and with "" the stock, that must not go below the units held.
 	Floors []string
-	// Release ends recovery's pause.
-	Release bool
 	// WhileStopped is for the edits of recovery and Restore.
 	WhileStopped bool
 }
@@ -116,7 +113,7 @@ func (p Partition) EditSale(ctx context.Context, id string, edit func(Sale) (Edi
 		e.Version = max(old.Version+1, old.Now.UnixMilli())
 		e.Drawn = !e.Deleted && (e.Drawn || old.IsDrawn) // once its seed is out, moving the window must not reopen the draw
 		write := newSettingsWrite(old, e.Settings)
-		write.Checked, write.WasDrawn, write.Release, write.Floors = !e.WhileStopped, old.IsDrawn, e.Release, append(write.Floors, e.Floors...)
+		write.Checked, write.WasDrawn, write.Floors = !e.WhileStopped, old.IsDrawn, append(write.Floors, e.Floors...)
 		outcomes, sale, err := p.writeSettings(ctx, write)
 		if err != nil {
 			return Sale{}, err
@@ -209,8 +206,8 @@ func (p Partition) EndStop(ctx context.Context, id string) (Sale, error) {
 	return p.manage(ctx, "restored", id, "")
 }
 
-// Resume ends recovery's stop of a sale, and the demand for that. With hold, the sale stays paused until an [Edit]
-// releases it.
+// Resume ends recovery's stop of a sale, and the demand for that. With hold, the sale stays paused until its settings
+// have more Releases.
 func (p Partition) Resume(ctx context.Context, id string, hold bool) (Sale, error) {
 	if hold {
 		return p.manage(ctx, "resume", id, "hold")

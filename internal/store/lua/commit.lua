@@ -58,8 +58,8 @@ local function commit(finish_reply, with_entry)
   if (entry or events or is_change) and not find(epoch, 'calling', 1, true) then
     count = format('%x', tonumber(count, 16) + 1)
     reply[2] = count
-    reply[3] = found[3]
-    writes[written + 1] = fields[3]
+    reply[3] = found[MEMBER_AT]
+    writes[written + 1] = fields[MEMBER_AT]
     writes[written + 2] = count
     written = written + 2
   end
@@ -68,7 +68,7 @@ local function commit(finish_reply, with_entry)
   with_entry = with_entry and entry
   if with_entry then
     reply = reply .. '\0' .. KEPT_ENTRY
-    call('HSET', STATE, fields[2] .. KEPT_ENTRY, entry)
+    call('HSET', STATE, fields[RECEIPT_AT] .. KEPT_ENTRY, entry)
   end
 
   while written > FIELDS_AT_A_TIME do
@@ -76,6 +76,6 @@ local function commit(finish_reply, with_entry)
     written = written - FIELDS_AT_A_TIME
   end
   call('HSET', STATE, HEAD, epoch .. ' ' .. trusted .. ' ' .. count .. ' ' .. last_tick .. ' ' .. depth,
-    fields[2], write_number, fields[2] .. KEPT_REPLY, reply, unpack(writes, 1, written))
+    fields[RECEIPT_AT], write_number, fields[RECEIPT_AT] .. KEPT_REPLY, reply, unpack(writes, 1, written))
   return with_entry and {reply, entry} or reply
 end

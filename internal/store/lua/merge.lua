@@ -12,6 +12,8 @@
 local DELIVERY, NEWEST, FIRST_BLOCK = ARGV[3], ARGV[4], 5
 local SECONDS_IN_TEN_YEARS = 315360000
 
+-- A full Redis must not hold up a recovery, or the worker could never free its memory. See primary.lua.
+if is_rebuilding or find(epoch, 'calling', 1, true) then call('HDEL', STATE, '') end
 cache_fields()
 
 local blocks, at = {}, FIRST_BLOCK

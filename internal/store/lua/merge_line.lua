@@ -5,6 +5,8 @@
 --        is -1 for an ending, or the Max; and the wish, or FF for a limit
 -- Reply  for each event, 1 if it changed a place, or else 0
 
+if find(epoch, 'calling', 1, true) then call('HDEL', STATE, '') end -- see merge.lua
+
 local FIRST_EVENT, WORDS = 3, 6
 local ENDING_KEPT_MS = 600000
 

@@ -49,7 +49,7 @@ function quotas()
     quota.limit, quota.changed = math.max(limit, 0), true
   end
 
-  local limit_events = {''}
+  local limit_events = {}
   local function remember(sale, field, quota)
     limit_events[#limit_events + 1] = 'L' .. quota.given_at .. format(' %d ', quota.max) .. sale.id .. '\255' .. name_of(sale, field)
   end
@@ -234,7 +234,9 @@ function quotas()
 
   flushers = flushers or {}
   flushers[#flushers + 1] = function()
-    if limit_events[2] then events = (events or '') .. table.concat(limit_events, '\0') end
+    for first = 1, #limit_events, FIELDS_AT_A_TIME do -- miniredis cannot join a longer list
+      events = (events or '') .. '\0' .. table.concat(limit_events, '\0', first, math.min(first + FIELDS_AT_A_TIME - 1, #limit_events))
+    end
     for field, quota in pairs(loaded) do
       if quota and quota.to_keep and quota.uses <= 0 and quota.given_at ~= 'own' then
         quota.is_kept = true

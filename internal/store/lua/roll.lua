@@ -102,7 +102,7 @@ local function queue_held_back()
     local orders, events = match(get(HELD_BACK .. page) or '', '^(%d+) (.*)$')
     local entry_id = orders and call('XADD', QUEUE, '*', orders, events)
     -- A sale is not deleted before its newest entry has left the queue.
-    for id in string.gmatch(events or '', ' %d+ %d+ %d+ ([^\255]*)\255%x%d+\254') do
+    for id in string.gmatch('\0' .. (events or ''), '%z%S+ %S+ %d+ %d+ %d+ ([^\255]*)') do
       local before, after = match(get(SALE .. id) or '', '^(%S+ %S+ %S+ )%S+(.*)')
       if before and entry_id then call('HSET', STATE, SALE .. id, before .. entry_id .. after) end
     end

@@ -5,10 +5,11 @@
 --   remaining pending newestBlock newestEntry terms
 --   terms = stock line checked gate limit payWithin startsAt endsAt shard
 --
--- newestEntry is the sale's last in QUEUE. line is 'none', 'empty', 'waiting', 'due' while somebody who waits may be
--- able to use a free unit, or 'ended' if some wait and the sale was over at its last write.
--- The sale is stopped unless checked is the partition's trusted generation. gate is 'open',
--- 'paused', 'held' (paused by recovery), 'deleted', or 'unset' for a sale whose orders came before its settings.
+-- newestEntry  the sale's last in QUEUE
+-- line         'none', 'empty' or 'waiting'; 'due' while somebody who waits may be able to use a free unit; or 'ended' if
+--              some wait and the sale was over at its last write
+-- checked      The sale is stopped unless this is the head's `trusted` word, which a loss that is not covered replaces.
+-- gate         'open', 'paused', 'held' (paused by recovery), 'deleted', or 'unset' if its orders came before its settings
 
 local STOCK_TERM, LINE_TERM, CHECKED_TERM, GATE_TERM = 1, 2, 3, 4
 

@@ -4,7 +4,6 @@
 -- WRITES  JSON: for each sale its `id` and `shard`; its `old` settings, or '', and its `new` ones; and
 --           checked    the sale must be running, and its draw must be as `was_drawn` says
 --           floors     the quotas, and with '' the stock, that must not go below the units held
---           release    to end recovery's pause
 --           stopped    for a new sale to wait for its rebuild
 --           is_merge   the settings are not new, but were lost
 -- Reply   for each sale: OK, its position in the feed, and for a single sale what describe.lua adds; or CONFLICT, and
@@ -32,10 +31,11 @@ local function has_conflict(write, sale, new)
   return false
 end
 
-local function set_terms(write, sale, new)
+local function set_terms(write, sale, old, new)
   local checked, gate = match(sale.terms, '^%d+ %a+ (%S+) (%a+)')
-  if gate == 'unset' and checked == '-' and not write.stopped then checked = trusted end
-  gate = new.deleted and 'deleted' or gate == 'held' and not write.release and 'held' or new.paused and 'paused' or 'open'
+  local is_released = (new.releases or 0) > (old.releases or 0)
+  if not write.stopped and (gate == 'unset' and checked == '-' or is_released and find(checked, '^!')) then checked = trusted end
+  gate = new.deleted and 'deleted' or gate == 'held' and not is_released and 'held' or new.paused and 'paused' or 'open'
   local function bound(ms) return ms and format('%d', ms) or '-' end
   local stock = stock_of(sale, new)
   sale.remaining = sale.remaining + stock - sale.stock
@@ -61,7 +61,7 @@ local function store(write, new)
     text = string.gsub(text, ',"version":%d+', ',"version":' .. now_text, 1)
   end
   changed[SETTINGS .. write.id] = text
-  set_terms(write, sale, new)
+  set_terms(write, sale, old, new)
   if new.seed then update_line(sale, old, new) end
   for name in pairs(old.quotas or {}) do
     if not (new.quotas and new.quotas[name]) then quotas().own(sale, QUOTA .. sale.id .. '\0' .. name, nil) end

@@ -40,7 +40,7 @@ for _, member in ipairs(members) do
     left[#left + 1] = member
   elseif kind == MEMBER_JOB then
     -- The caller is plainly alive, though a step of the clock may have made it look silent.
-    if MEMBER .. name == fields[3] then schedule(format('%d', now + RECHECK_MS), member) else strike_off(name) end
+    if MEMBER .. name == fields[MEMBER_AT] then schedule(format('%d', now + RECHECK_MS), member) else strike_off(name) end
   elseif kind == ENDING_JOB then
     if sub(get(name) or '', 1, 1) == '-' then changed[name] = false end
     done[#done + 1] = member
