@@ -20,7 +20,7 @@ var (
 const longRunCalls, longRunFaults = 1_000_000, 100
 
 // A rig mostly waits, so more of them run at once than t.Parallel would allow.
-const rigsAtOnce = 4
+const rigsAtOnce = 5
 
 // share is a campaign's part of the run.
 type share struct {
