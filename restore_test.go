@@ -214,7 +214,7 @@ func TestRestoreMayCrashAtAnyStep(t *testing.T) {
 	w.OrderInEachState(s, "tea")
 	s.MustDrain()
 	saved := w.Sink.Orders()
-	crasher := w.StartSeller(seckill.WithoutRecovery())
+	crasher := w.StartSeller(seckill.WithoutRecovery(), seckill.WithTimeout(2*time.Second)) // its cleaning up gets no answer either
 
 	for steps, finished := int64(1), false; !finished; steps++ {
 		w.Redis.Wipe()
