@@ -153,6 +153,30 @@ func TestStaleFailoverSellsNothingTwice(t *testing.T) {
 	)
 }
 
+// A roll call that could not write would stop payments and the worker, and so keep Redis full.
+func TestStaleFailoverOntoAFullRedisEndsItsRollCall(t *testing.T) {
+	t.Parallel()
+	inShop(t, "sqlsink", endpoint, 1, func(t *testing.T, s shop) {
+		seller := s.open(s.direct, s.withSource())
+		must(t, seller.CreateSale(t.Context(), seckill.Sale{ID: tea, Stock: 100, PayWithin: time.Hour}))
+		s.freezeReplica()
+		forgotten := sell(t, seller, tea, "forgotten", 20)
+		must(t, s.groups[0].Replicas[0].Run("CONFIG", "SET", "maxmemory", "1"))
+
+		s.killAndPromote()
+
+		await(t, "a payment", func() error { return errOf(seller.Confirm(t.Context(), forgotten[0].ID)) })
+		s.awaitBroughtBack(len(forgotten))
+		if _, err := seller.Buy(t.Context(), tea, "late"); !strings.Contains(fmt.Sprint(err), "OOM") {
+			t.Errorf("a purchase gave %v, so Redis is not full", err)
+		}
+		s.shutDown(seller)
+		if saved := sortByID(collect(t, s.sink.Orders(t.Context(), tea))); len(saved) != len(forgotten) || saved[0].State != seckill.Confirmed {
+			t.Errorf("SQL has %+v, want %d orders with the first one paid", saved, len(forgotten))
+		}
+	})
+}
+
 func TestLossThatNobodyRemembersPausesASaleWithNoSource(t *testing.T) {
 	t.Parallel()
 	inShop(t, "seller gone", endpoint, 1, func(t *testing.T, s shop) {
