@@ -337,7 +337,7 @@ func TestLaterSettingsOutlastAnInstancesMemory(t *testing.T) {
 
 func TestSalesOfAJobThatHasExitedComeBackFromAnIdleInstance(t *testing.T) {
 	w, r := recovering(t)
-	s, job := r.StartSeller(), r.StartPlain()
+	s, job := r.StartSeller(), r.StartSeller()
 	const sales = 300 // more than a page
 	for i := range sales {
 		job.MustCreate(seckill.Sale{ID: "sale-" + strconv.Itoa(i), Stock: 1})
