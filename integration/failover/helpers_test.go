@@ -119,7 +119,7 @@ func buy(t *testing.T, s *seckill.Seckiller, saleID string) error {
 	return errOf(s.Buy(t.Context(), saleID, "ann"))
 }
 
-// ready is the readiness check that docs/web-app.md recommends.
+// ready is the readiness check that docs/operations.md recommends.
 func ready(t *testing.T, s *seckill.Seckiller) error { return errOf(s.UpdateSale(t.Context(), tea.ID)) }
 
 func drain(t *testing.T, s *seckill.Seckiller) {

@@ -109,7 +109,7 @@ func (a tally) plus(b tally) tally {
 	}
 }
 
-// scoreboard adds up the rounds that passed, and prints the table in docs/guarantees.md.
+// scoreboard adds up the rounds that passed, and prints the table whose totals are in docs/guarantees.md.
 type scoreboard struct {
 	mu   sync.Mutex
 	rows map[string]tally
