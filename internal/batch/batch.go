@@ -20,6 +20,8 @@ const (
 	worthARun = 24
 	// busyBatches is how many batches in flight, over all partitions, are enough to keep Redis busy.
 	busyBatches = 4
+	// A small batch waits for the one in flight for two of the last trip's time, within these.
+	minPatience, maxPatience = time.Millisecond, 20 * time.Millisecond
 	// Grace lets a send that runs out of time say why, before its batch gives up on it.
 	Grace = 20 * time.Millisecond
 )
@@ -73,6 +75,7 @@ type Batcher[Q, A any] struct {
 	woken    bool          // a sender has been woken, and has not yet looked
 	inFlight int           // batches
 	lastSize int           // calls in the batch that was sent last
+	lastTrip time.Duration // how long the last answer took
 	answered *batch[Q, A]  // the last one, until its callers have all woken
 }
 
@@ -85,6 +88,8 @@ type batch[Q, A any] struct {
 	questions []Q
 	withdrawn []int // positions of the callers who left before that
 	sent      bool
+	patience  *time.Timer // set while it is small, and waits for the batch in flight
+	isOverdue bool        // that has run out
 
 	callers  atomic.Int32 // those who have not yet left
 	finished atomic.Bool

@@ -100,14 +100,28 @@ func TestSmallBatchWaitsUntilTheAnsweredCallersHaveWoken(t *testing.T) {
 	})
 }
 
+func TestFewCallersComeToShareTheirTrips(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, trip/2)
+		go r.ask(t, 1, 20)
+		time.Sleep(trip / 4)
+
+		r.ask(t, 1, 19)
+
+		synctest.Wait()
+		expect.Equal(t, "trips", len(r.trips), 20)
+	})
+}
+
 func TestCallerWhoLeavesIsUnknownOnlyOnceSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, 10*trip)
-		ctx, cancel := context.WithTimeout(t.Context(), trip)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*trip)
 		defer cancel()
 		results := make([]error, maxInFlight+1)
 		for i := range results {
 			go func() { _, results[i] = r.Do(ctx, i) }()
+			time.Sleep(minPatience)
 			synctest.Wait()
 		}
 

@@ -11,9 +11,10 @@ import (
 func (b *Batcher[Q, A]) runSender() {
 	for {
 		for next := b.take(); next != nil; next = b.take() {
-			answers, err := b.sendRemaining(next)
+			start := time.Now()
+			answers, err := b.sendRemaining(next, start)
 			next.expiry.Stop()
-			b.landed(next)
+			b.landed(next, time.Since(start))
 			next.finish(answers, err)
 		}
 		select {
@@ -29,7 +30,7 @@ func (b *Batcher[Q, A]) runSender() {
 // A small one waits until the callers just answered have woken, since they may well come back at once:
 // or else the first of them would go alone, and the rest would wait a whole trip behind it. That needs no
 // timer, and cannot delay a caller who is alone. While one batch is in flight, a second goes only if it
-// is as large.
+// is as large. If it is small too, it would cost Redis mostly the run itself, so it waits unless the first is slow to return.
 func (b *Batcher[Q, A]) ready() bool {
 	switch {
 	case len(b.waiting) == 0 || b.inFlight == maxInFlight:
@@ -44,7 +45,19 @@ func (b *Batcher[Q, A]) ready() bool {
 	case b.inFlight == 0:
 		return true
 	}
-	return size >= b.lastSize && b.group.inFlight.Load() < busyBatches
+	if size < b.lastSize || b.group.inFlight.Load() >= busyBatches {
+		return false
+	}
+	next := b.waiting[0]
+	if size < worthARun && next.patience == nil {
+		next.patience = time.AfterFunc(min(2*b.lastTrip, maxPatience)+minPatience, func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			next.isOverdue = true
+			b.wakeSenderIfReady()
+		})
+	}
+	return size >= worthARun || next.isOverdue
 }
 
 func (b *Batcher[Q, A]) wakeSenderIfReady() {
@@ -54,9 +67,10 @@ func (b *Batcher[Q, A]) wakeSenderIfReady() {
 	}
 }
 
-func (b *Batcher[Q, A]) landed(answered *batch[Q, A]) {
+func (b *Batcher[Q, A]) landed(answered *batch[Q, A], trip time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.lastTrip = trip
 	if answered.callers.Load() > 0 {
 		b.answered = answered
 	}
@@ -76,18 +90,20 @@ func (b *Batcher[Q, A]) take() *batch[Q, A] {
 	next := b.waiting[0]
 	b.waiting = slices.Delete(b.waiting, 0, 1)
 	next.sent, b.lastSize = true, len(next.questions)
+	if next.patience != nil {
+		next.patience.Stop()
+	}
 	b.wakeSenderIfReady()
 	return next
 }
 
 // sendRemaining sends the questions that were not withdrawn, and returns answers by position.
-func (b *Batcher[Q, A]) sendRemaining(batch *batch[Q, A]) ([]A, error) {
+func (b *Batcher[Q, A]) sendRemaining(batch *batch[Q, A], start time.Time) ([]A, error) {
 	slices.Sort(batch.withdrawn)
 	questions := batch.questions
 	for _, position := range slices.Backward(batch.withdrawn) {
 		questions = slices.Delete(questions, position, position+1)
 	}
-	start := time.Now()
 	answers, err := b.send(batch.deadline, questions)
 	b.group.OnTrip(b.op, len(questions), time.Since(start), err)
 	if err != nil {

@@ -265,6 +265,9 @@ func groupBySale(count int, saleOf func(position int) string) (groups [][]int) {
 	for i := range positions {
 		positions[i] = i
 	}
+	if !slices.ContainsFunc(positions, func(i int) bool { return saleOf(i) != saleOf(0) }) && count > 0 {
+		return [][]int{positions}
+	}
 	slices.SortStableFunc(positions, func(a, b int) int { return strings.Compare(saleOf(a), saleOf(b)) })
 	first := 0
 	for i, position := range positions {
