@@ -44,7 +44,12 @@ func (s *shop) settle(ctx context.Context, event paymentEvent) (code string, err
 	}
 	switch code = seckill.ErrorCode(err); code {
 	case "out_of_stock", "duplicate_order", "limit_exceeded", "quota_exceeded", "order_state", "order_not_found", "already_paid":
+		if event.Reversed {
+			return code, nil // the money has gone back already
+		}
 		return code, s.refund(ctx, event) // the payment has no unit, and never will
+	case "paused": // somebody in line may want the unit, and a provider may give up on a 4xx
+		return code, &problem{http.StatusServiceUnavailable, code, "Send the event again later."}
 	default: // "ok", or an error such as "outcome_unknown": never refund on a maybe
 		return code, err
 	}
