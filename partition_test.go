@@ -37,7 +37,7 @@ func TestRedisKeepsTheNumberOfPartitionsThatItWasFirstGiven(t *testing.T) {
 			w.WantUnchanged(func() {
 				_, err := seckill.New(ctx, first.Client, seckill.WithKeyPrefix(w.Redis.Prefix), seckill.WithPartitions(other))
 				world.WantInvalid(t, err, "WithPartitions")
-				expect.Contains(t, err.Error(), fmt.Sprintf("in %d partition", count))
+				expect.Contains(t, err.Error(), fmt.Sprintf("is %d in Redis", count))
 			})
 			w.Partitions = 0
 			second := w.Start()

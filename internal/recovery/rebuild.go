@@ -22,7 +22,7 @@ const rebuildsAtOnce = 4
 // What an operator is told of a sale that recovery could not vouch for.
 var (
 	errUncovered = errors.New("seckill: Redis may have lost orders that no running instance remembers, and there is no source of saved orders " +
-		"to ask; restore the sale from your records, or check it, and then resume it with SetPaused(false) or `seckillctl resume -all`")
+		"to ask; check the sale against your records, restore it if need be, and then resume it")
 	errPlacesLost = errors.New("seckill: places in the sale's line may be lost; if it is paused, ask users to join again, and then resume it")
 )
 

@@ -45,7 +45,7 @@ func (in *Instance) CreateSale(ctx context.Context, settings model.Settings) err
 		// An instance that cannot ask the source leaves that to one that can. A SaleStore has been asked already.
 		look := m.lastLook.Load()
 		othersMustAsk := m.Enabled && m.Orders == nil && look.Source == store.OrderSource
-		mayBeLost := othersMustAsk && !m.Operator && sale.Now.Sub(look.Call.Started).Abs() < startUpTime
+		mayBeLost := othersMustAsk && !m.Operator && look.Call.Count == 0 && sale.Now.Sub(look.Call.Started).Abs() < startUpTime
 		created, err := m.store.CreateSale(ctx, sale, settings, hasOrders || mayBeLost)
 		if err != nil {
 			return err
