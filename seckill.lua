@@ -67,8 +67,8 @@ end
 
 -- Sells a unit to each of a block's newcomers at once, if they all pass the same steps, and returns whether it has.
 local function sell_to_all(sale, block)
-  if sale.refusal or sale.line_is_due or sale.remaining < block.size then return false end
-  if sale.has_waiting and has_anybody_in_line(block) then return false end
+  if sale.refusal or sale.line_is_due and not serving().serve(sale, decide) then return false end
+  if sale.remaining < block.size or sale.has_waiting and has_anybody_in_line(block) then return false end
   if block.claims and not quotas().take_all(block.claims) then return false end
   sale.remaining = sale.remaining - block.size
   add_all_as_winners(block)
