@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"math"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -38,8 +37,8 @@ var (
 // touch the database: call [Sink.Migrate] to create the tables. A bad argument
 // is [seckill.ErrInvalid].
 //
-// If db has a limit on its connections, the sink uses at most a third of them,
-// and at least one.
+// The sink uses at most 16 connections at once. If db has a limit on them, it
+// uses at most a third, and at least one.
 func New(db *sql.DB, dialect Dialect, opts ...Option) (*Sink, error) {
 	if db == nil {
 		return nil, invalid("db is nil")
@@ -53,15 +52,18 @@ func New(db *sql.DB, dialect Dialect, opts ...Option) (*Sink, error) {
 	return s, nil
 }
 
-// maxConnections leaves the host most of its pool, however long the sink's statements wait.
+// enoughConnections is one for each partition's worker.
+const enoughConnections = 16
+
+// maxConnections leaves the host most of its pool and of its server, however long the sink's statements wait.
 func (s *Sink) maxConnections() int {
 	if s.dialect.oneLock { // taking turns is cheaper and fairer than failing on that lock and trying again
 		return 1
 	}
 	if pool := s.db.Stats().MaxOpenConnections; pool > 0 {
-		return max(pool/3, 1)
+		return min(max(pool/3, 1), enoughConnections)
 	}
-	return math.MaxInt
+	return enoughConnections
 }
 
 // Option configures a [Sink].

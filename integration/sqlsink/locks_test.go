@@ -157,13 +157,17 @@ func TestSlowStatementIsAnOutageOnlyForOneOrder(t *testing.T) {
 	}, database.Postgres)
 }
 
-func TestSinkLeavesTheHostMostOfItsPool(t *testing.T) {
-	const pool, callers = 10, 16
+func TestSinkLeavesTheHostMostOfItsPool(t *testing.T) { testShare(t, 10, 3) }
+
+func TestSinkDoesNotExhaustTheServerThroughAPoolWithNoLimit(t *testing.T) { testShare(t, 0, 16) }
+
+func testShare(t *testing.T, pool, share int) {
+	const callers = 24
 	onEach(t, func(t store) {
 		var inside, most atomic.Int64
 		proceed := make(chan struct{})
 		sink := t.sink(sqlsink.WithOnChange(func(context.Context, *sql.Tx, []sqlsink.Change) error {
-			if n := inside.Add(1); n > pool/3 {
+			if n := inside.Add(1); n > int64(share) {
 				most.Store(n)
 			}
 			<-proceed
@@ -177,7 +181,7 @@ func TestSinkLeavesTheHostMostOfItsPool(t *testing.T) {
 				return sink.SaveOrders(t.Context(), batch{inSale(fmt.Sprint("sale", i), order(i, seckill.Confirmed, 1))})
 			})
 		}()
-		t.await("the sink to take its share", func() bool { return inside.Load() >= pool/3 })
+		t.await("the sink to take its share", func() bool { return inside.Load() >= int64(share) })
 
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
@@ -187,7 +191,7 @@ func TestSinkLeavesTheHostMostOfItsPool(t *testing.T) {
 
 		t.ok(<-saved)
 		t.wantOutage(err, "wait for a connection")
-		t.equal("connections in use", inUse, pool/3)
+		t.equal("connections in use", inUse, share)
 		t.equal("calls at once beyond the share", most.Load(), int64(0))
 	}, withServer...)
 }
