@@ -77,16 +77,16 @@ func isOverwritten(lost int64, mine store.Position, call store.RollCall) bool {
 type tasks string
 
 const (
-	wasWiped     = "W"
+	wasWiped     = "W" // the roll call began on a Redis without the partition
 	mergeQueue   = "M" // the queue has outlived the state
 	trustRedis   = "T" // an instance without recovery has begun the roll call
-	rebuildSales = "S"
-	pauseSales   = "P"
-	placesLost   = "L"
-	compareSales = "C"
+	rebuildSales = "S" // each sale is stopped until it has been rebuilt
+	pauseSales   = "P" // no source can vouch for the sales, so they resume paused
+	placesLost   = "L" // places in line may be missing, which is reported
+	compareSales = "C" // the sales go on, and are checked against the source meanwhile
 
-	requeue = "q"
-	indexes = "dlsp"
+	requeue = "q"    // the queue was lost, so the orders are queued again
+	indexes = "dlsp" // due, lines, sales and parked, which the state can rebuild
 )
 
 func (t tasks) has(letters string) bool { return strings.ContainsAny(string(t), letters) }
@@ -140,7 +140,7 @@ const countGap = 1 << 32
 
 // conclude returns how a roll call ends.
 func conclude(look store.Look) store.Advance {
-	todo, answers := tasks(look.Tasks), answersIn(look.Call)
+	owed, answers := tasks(look.Tasks), answersIn(look.Call)
 	next := store.Advance{Count: max(look.Count, look.Call.Count)}
 	var anyOlder, anyForked bool
 	var changes int64
@@ -159,25 +159,25 @@ func conclude(look store.Look) store.Advance {
 	hasSource := look.Source != ""
 	// With a source to ask, the word of instances that never saw the data counts for nothing. Without one, it must do, or
 	// a clean restart of everything would pause every sale.
-	covered := todo.has(trustRedis) || (accounted && (!hasSource || (anyOlder && !todo.has(wasWiped))))
+	covered := owed.has(trustRedis) || (accounted && (!hasSource || (anyOlder && !owed.has(wasWiped))))
 	if !covered {
-		isWhole := accounted && (anyOlder || !todo.has(wasWiped))
-		todo = todo.with(rebuildSales, true).with(pauseSales, !hasSource).with(placesLost, todo.has(placesLost) || !isWhole)
+		isWhole := accounted && (anyOlder || !owed.has(wasWiped))
+		owed = owed.with(rebuildSales, true).with(pauseSales, !hasSource).with(placesLost, owed.has(placesLost) || !isWhole)
 	}
 	if !covered && !accounted {
 		next.Count += countGap
 	}
-	next.Distrust = !covered || todo.has(requeue)
-	todo = todo.with(rebuildSales, todo.has(rebuildSales+requeue)).with(compareSales, covered && hasSource && !todo.has(trustRedis))
-	todo = todo.with(wasWiped+mergeQueue+trustRedis+indexes, false)
+	next.Distrust = !covered || owed.has(requeue)
+	owed = owed.with(rebuildSales, owed.has(rebuildSales+requeue)).with(compareSales, covered && hasSource && !owed.has(trustRedis))
+	owed = owed.with(wasWiped+mergeQueue+trustRedis+indexes, false)
 
-	next.Tasks, next.To = string(todo), store.Running
+	next.Tasks, next.To = string(owed), store.Running
 	switch {
-	case todo.has(rebuildSales) && hasSource:
+	case owed.has(rebuildSales) && hasSource:
 		next.To = store.Listing
-	case todo.has(rebuildSales):
+	case owed.has(rebuildSales):
 		next.To = store.Merging
-	case todo.has(compareSales):
+	case owed.has(compareSales):
 		next.To = store.Comparing
 	}
 	return next

@@ -188,9 +188,9 @@ func (r *rebuilder) rebuild(ctx context.Context, p store.Partition, look store.L
 		_, err := p.Resume(ctx, id, false) // which only ends the demand for it
 		return err
 	}
-	todo, isStopped := tasks(look.Tasks), sale.Code == store.Busy
+	owed, isStopped := tasks(look.Tasks), sale.Code == store.Busy
 	var inSink stages
-	if isStopped && todo.has(requeue) {
+	if isStopped && owed.has(requeue) {
 		inSink = stages{}
 	}
 	var newest model.Order
@@ -218,9 +218,9 @@ func (r *rebuilder) rebuild(ctx context.Context, p store.Partition, look store.L
 	var hold bool
 	switch {
 	case !isStopped || sale.EndedBy(sale.Now):
-	case todo.has(pauseSales):
+	case owed.has(pauseSales):
 		doubt, hold = errUncovered, true
-	case todo.has(placesLost) && sale.Seed != "":
+	case owed.has(placesLost) && sale.Seed != "":
 		// Nobody must be served from a short line. One that has opened has served its draw already.
 		doubt, hold = errPlacesLost, !sale.IsDrawn && sale.StartsAt != nil && *sale.StartsAt > look.Call.Started.UnixMilli()
 	}

@@ -14,14 +14,14 @@ import (
 // startRollCall begins a new generation, which stops the partition for every instance.
 func (m *member) startRollCall(ctx context.Context, why alarm, mine store.Position, look store.Look) error {
 	next := store.Head{Partitions: len(m.members), Generation: store.NewName(), Phase: store.Calling}
-	todo, hold := tasks(look.Tasks).with(trustRedis, !m.Enabled), m.Hold
+	owed, hold := tasks(look.Tasks).with(trustRedis, !m.Enabled), m.Hold
 	if why == missing {
 		if err := m.checkLayout(ctx, mine); err != nil {
 			return err
 		}
-		todo = tasks(wasWiped).with(trustRedis, !m.Enabled).with(mergeQueue, look.IsQueued)
+		owed = tasks(wasWiped).with(trustRedis, !m.Enabled).with(mergeQueue, look.IsQueued)
 	} else {
-		todo = todo.with(look.LostKeys, true)
+		owed = owed.with(look.LostKeys, true)
 	}
 	// An empty Redis may be a wiped one, of which older instances have yet to learn. One that names no server is a test's.
 	isFresh := why == missing && mine.Generation == "" && look.Server.ReplID == ""
@@ -30,10 +30,10 @@ func (m *member) startRollCall(ctx context.Context, why alarm, mine store.Positi
 	}
 	membership := m.membership(store.NewName())
 	if hold == 0 && why == missing && !look.IsQueued && m.storeIsEmpty() {
-		next.Phase, todo = store.Running, ""
+		next.Phase, owed = store.Running, ""
 	}
 
-	if err := m.store.Start(ctx, look, next, hold, string(todo), membership); err != nil {
+	if err := m.store.Start(ctx, look, next, hold, string(owed), membership); err != nil {
 		return err
 	}
 	if next.Phase == store.Running {
@@ -110,8 +110,8 @@ func (m *member) attend(ctx context.Context, look store.Look) error {
 	if !m.mayEndCall.Load() || lasted < look.Call.Hold || (!allHaveAnswered(look) && !hasGivenUp) {
 		return nil
 	}
-	if todo := tasks(look.Tasks); todo.has(indexes+mergeQueue) && !m.call.isRepaired {
-		err := m.repair(ctx, m.store.At(look.Head), todo)
+	if owed := tasks(look.Tasks); owed.has(indexes+mergeQueue) && !m.call.isRepaired {
+		err := m.repair(ctx, m.store.At(look.Head), owed)
 		m.call.isRepaired = err == nil
 		return m.again(err)
 	}
@@ -247,13 +247,13 @@ func (h *handover) showProgress() error {
 }
 
 // repair makes lost indexes again, and takes in the orders of a queue whose state is gone.
-func (m *member) repair(ctx context.Context, p store.Partition, todo tasks) error {
-	if todo.has(indexes) {
-		if err := p.Reindex(ctx, string(todo)); err != nil {
+func (m *member) repair(ctx context.Context, p store.Partition, owed tasks) error {
+	if owed.has(indexes) {
+		if err := p.Reindex(ctx, string(owed)); err != nil {
 			return err
 		}
 	}
-	if !todo.has(mergeQueue) {
+	if !owed.has(mergeQueue) {
 		return nil
 	}
 	return p.EachQueued(ctx, func(orders []model.Order) error {
