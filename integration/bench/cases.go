@@ -37,8 +37,9 @@ func allCases() []benchCase {
 		{name: "delay-1", title: "1 ms of added delay, a lone caller", redis: delayed, measure: win(1, targets{})},
 		{name: "replica", title: "Waiting for a replica", redis: redisSetup{replicas: 1}, measure: win(crowdSize, targets{}, withReplica)},
 		{name: "fsync", title: "With appendfsync always", redis: synced, measure: win(crowdSize, targets{})},
-		{name: "drain-mariadb", title: "Saving to MariaDB", measure: drainTo(database.MariaDB, 30)},
-		{name: "drain-postgres", title: "Saving to PostgreSQL", measure: drainTo(database.Postgres, 0)},
+		{name: "drain-mariadb", title: "Saving to MariaDB", measure: drainTo(database.MariaDB, 1, 40)},
+		{name: "drain-sales", title: "Saving 1,000 sales to MariaDB", measure: drainTo(database.MariaDB, 1000, 40)},
+		{name: "drain-postgres", title: "Saving to PostgreSQL", measure: drainTo(database.Postgres, 1, 0)},
 
 		{name: "recovery-cost", title: "Winning, with recovery and without", measure: costOfRecovery},
 		{name: "failover-million", title: "A covered loss, in a sale of a million orders", measure: coveredLoss(1_000_000, 1)},

@@ -11,9 +11,9 @@ import (
 	"github.com/seckill/seckill/integration/internal/database"
 )
 
-// queueUp leaves that many orders in Redis, and no instance running.
-func (b *bench) queueUp(ctx context.Context, client rueidis.Client, orders int) error {
-	seller, err := b.sell(ctx, client, purchases(orders))
+// queueUp leaves the orders in Redis, and no instance running.
+func (b *bench) queueUp(ctx context.Context, client rueidis.Client, w workload) error {
+	seller, err := b.sell(ctx, client, w)
 	if err != nil {
 		return err
 	}
@@ -32,13 +32,14 @@ func (b *bench) drain(ctx context.Context, client rueidis.Client, sink seckill.O
 // A drainRace has the worker and the tutorial's consumer empty a queue into one server.
 type drainRace struct {
 	*bench
+	sales  int
 	sql    sqlServer
 	client rueidis.Client
 }
 
-func drainTo(engine database.Engine, target float64) measurer {
+func drainTo(engine database.Engine, sales int, target float64) measurer {
 	return func(ctx context.Context, b *bench) (r report, err error) {
-		race := drainRace{bench: b}
+		race := drainRace{bench: b, sales: b.scaled(sales)}
 		if race.sql, err = b.startSQL(ctx, engine); err != nil {
 			return r, err
 		}
@@ -87,7 +88,8 @@ func (d drainRace) worker(ctx context.Context, orders int) (took time.Duration, 
 	if err != nil {
 		return 0, err
 	}
-	if err := d.queueUp(ctx, d.client, orders); err != nil {
+	w := purchases(orders).overSalesInTurn(d.sales)
+	if err := d.queueUp(ctx, d.client, w); err != nil {
 		return 0, err
 	}
 	err = d.profiled(func() error {
@@ -99,7 +101,15 @@ func (d drainRace) worker(ctx context.Context, orders int) (took time.Duration, 
 	if err != nil {
 		return 0, err
 	}
-	return took, expectSaved(ctx, sink, orders)
+	saved := 0
+	for _, saleID := range w.sales {
+		ofSale, err := countOrders(sink.(seckill.OrderSource).Orders(ctx, saleID))
+		if err != nil {
+			return 0, err
+		}
+		saved += ofSale
+	}
+	return took, expect("saved orders", saved, orders)
 }
 
 func (d drainRace) consumer(ctx context.Context, orders int) (time.Duration, error) {
