@@ -170,7 +170,7 @@ func TestUncoveredLossWithNoSourcePausesTheSalesThatHaveNotEnded(t *testing.T) {
 	expect.Equal(t, "Paused", r.AwaitTrouble("tea", "resume").Paused, true)
 	s.WantRefusal(seckill.ErrPaused, "tea", "bob")
 	expect.Equal(t, "PausedByRecovery", s.MustStatus("tea").PausedByRecovery, true)
-	expect.Contains(t, strings.Join(s.Log.Lines("level=ERROR"), ""), "seckillctl resume")
+	expect.Contains(t, strings.Join(s.Log.Lines("level=ERROR"), ""), "and then resume it")
 	s.AwaitUnits(ended, world.Units{Remaining: 1})
 	expect.Equal(t, "the ended sale is paused", s.MustStatus(ended).Paused, false)
 
