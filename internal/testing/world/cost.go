@@ -3,7 +3,6 @@ package world
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -30,24 +29,14 @@ type Cost struct {
 // CostOf measures what an instance does in a world from [NewCounting]. It removes the instance's fault.
 func (w *World) CostOf(s *Instance, do func()) Cost {
 	var bytes, reloads atomic.Int64
-	var inFlight sync.Map
 	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
-		sendOnce := sync.OnceValue(func() rueidis.RedisResult {
-			if cmd.Name == "EVAL" {
-				reloads.Add(1) // it follows an EVALSHA that has done nothing
-			}
-			reply := send()
-			value, _ := reply.ToAny()
-			bytes.Add(int64(len(fmt.Sprint(value))))
-			return reply
-		})
-		// A request whose reply is slow is sent again, which would make the cost depend on the machine's load.
-		request := fmt.Sprint(cmd.Script, cmd.Keys, cmd.Args)
-		first, isCopy := inFlight.LoadOrStore(request, sendOnce)
-		if !isCopy {
-			defer inFlight.Delete(request)
+		if cmd.Name == "EVAL" {
+			reloads.Add(1) // it follows an EVALSHA that has done nothing
 		}
-		return first.(func() rueidis.RedisResult)()
+		reply := send()
+		value, _ := reply.ToAny()
+		bytes.Add(int64(len(fmt.Sprint(value))))
+		return reply
 	})
 	defer s.Client.Inject(nil)
 	before := w.Redis.Commands()
