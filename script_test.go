@@ -291,8 +291,7 @@ func TestUsersOldOrdersDoNotMakeTheirCallsDear(t *testing.T) {
 			expect.Equal(t, "all are found", len(found) >= old, true)
 		},
 	} {
-		// The bound leaves room for a slow request to be sent again, but not for a command for each old order.
-		if cost := w.CostOf(s, call); cost.Commands > 15*newcomer.Commands {
+		if cost := w.CostOf(s, call); cost.Commands > 3*newcomer.Commands {
 			t.Errorf("%s takes %d commands, and a newcomer's purchase %d", name, cost.Commands, newcomer.Commands)
 		}
 	}

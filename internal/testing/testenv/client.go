@@ -44,12 +44,15 @@ type controls struct {
 	clock   *Clock
 	network network
 	fault   atomic.Pointer[Fault]
+
+	poolIsUsedUp atomic.Bool
+	testEnded    <-chan struct{}
 }
 
 // Connect returns a client with connections of its own, closed with the test.
 func (r *Redis) Connect() *Client {
 	r.t.Helper()
-	shared := &controls{clock: &r.Clock}
+	shared := &controls{clock: &r.Clock, testEnded: r.t.Context().Done()}
 	return &Client{dial(r.t, r.url, &shared.network), shared}
 }
 
@@ -62,6 +65,9 @@ func (c *Client) Silence() { c.network.setSilent(true) }
 // Resume ends a silence by breaking the connections that it touched.
 func (c *Client) Resume() { c.network.setSilent(false) }
 
+// UseUpPool has Dedicate wait from now until the test ends.
+func (c *Client) UseUpPool() { c.poolIsUsedUp.Store(true) }
+
 // Nodes returns clients that share this one's clock and fault.
 func (c *Client) Nodes() map[string]rueidis.Client {
 	nodes := map[string]rueidis.Client{}
@@ -73,6 +79,9 @@ func (c *Client) Nodes() map[string]rueidis.Client {
 
 // Dedicate returns a connection that shares this client's clock and fault.
 func (c *Client) Dedicate() (rueidis.DedicatedClient, func()) {
+	if c.poolIsUsedUp.Load() {
+		<-c.testEnded
+	}
 	conn, release := c.Client.Dedicate()
 	return dedicated{conn, c}, release
 }

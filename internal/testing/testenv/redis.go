@@ -14,9 +14,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/alicebob/miniredis/v2/server"
 	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill/internal/model"
@@ -53,6 +55,7 @@ type Redis struct {
 	url   string
 	admin rueidis.Client
 	own   *miniredis.Miniredis // nil for a real server
+	pings atomic.Int64
 }
 
 // Start returns a Redis that is cleaned up with the test.
@@ -70,15 +73,24 @@ func Start(t testing.TB) *Redis {
 // StartMiniredis is [Start] for a test that needs a whole server to itself.
 func StartMiniredis(t testing.TB) *Redis {
 	t.Helper()
-	server := miniredis.RunT(t)
-	url := "redis://" + server.Addr()
+	own := miniredis.RunT(t)
+	url := "redis://" + own.Addr()
 	r := open(t, url, url)
-	r.own = server
+	r.own = own
+	own.Server().SetPreHook(func(_ *server.Peer, command string, _ ...string) bool {
+		if command == "PING" {
+			r.pings.Add(1)
+		}
+		return false
+	})
 	return r
 }
 
 // Commands returns how many a Redis from [StartMiniredis] has run, those inside scripts included.
 func (r *Redis) Commands() int { return r.own.CommandCount() }
+
+// Pings returns how many of those were PING, which rueidis sends each second on a quiet connection.
+func (r *Redis) Pings() int { return int(r.pings.Load()) }
 
 func open(t testing.TB, url, adminURL string) *Redis {
 	t.Helper()

@@ -28,6 +28,7 @@ type Cost struct {
 
 // CostOf measures what an instance does in a world from [NewCounting]. It removes the instance's fault.
 func (w *World) CostOf(s *Instance, do func()) Cost {
+	s.Client.UseUpPool() // or a slow reply would be asked for again on a new connection, and that would be counted
 	var bytes, reloads atomic.Int64
 	s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
 		if cmd.Name == "EVAL" {
@@ -39,7 +40,8 @@ func (w *World) CostOf(s *Instance, do func()) Cost {
 		return reply
 	})
 	defer s.Client.Inject(nil)
-	before := w.Redis.Commands()
+	commands := func() int { return w.Redis.Commands() - w.Redis.Pings() }
+	before := commands()
 	do()
-	return Cost{Commands: w.Redis.Commands() - before - int(reloads.Load()), Bytes: int(bytes.Load())}
+	return Cost{Commands: commands() - before - int(reloads.Load()), Bytes: int(bytes.Load())}
 }
