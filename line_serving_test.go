@@ -327,3 +327,17 @@ func TestCallsThatShareBatchesKeepTheLineAndTheQuotasRight(t *testing.T) {
 	wantNoTraceOf(w, "qshoe\x00phone")
 	s.WantCleanAudit("shoe", w.Sink.Orders()...)
 }
+
+func TestAWaiterWhoseOwnPurchaseServesTheLineGetsOneOrder(t *testing.T) {
+	w := world.New(t)
+	s := w.Start()
+	opening := w.Redis.Freeze().Add(time.Minute)
+	s.MustCreate(seckill.Sale{ID: "gig", Stock: 10, StartsAt: opening, Line: true})
+	s.MustJoin("gig", "ann")
+	s.HoldServing()
+	w.Redis.Set(opening)
+
+	s.WantRefusal(seckill.ErrDuplicateOrder, "gig", "ann")
+
+	s.WantUnits("gig", world.Units{Remaining: 9, Confirmed: 1})
+}

@@ -80,6 +80,7 @@ local function add_winner(block, purchase)
   block.units = block.units + purchase.quantity
 end
 
+-- It reads what is stored, so it also finds those whom this run has just served, and who are newcomers no more.
 local function has_anybody_in_line(block)
   local places = {}
   for i = 1, block.size do places[i] = PLACE .. sub(fields[block.fields_before + i], 2) end
