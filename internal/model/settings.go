@@ -66,6 +66,9 @@ func (s Settings) Tombstone() Settings {
 	return Settings{ID: s.ID, Created: s.Created, Version: s.Version, Deleted: true}
 }
 
+// MostPerUser is the most that a user may hold, under the present limit or an earlier one.
+func (s Settings) MostPerUser() int64 { return int64(max(s.PerUserLimit, s.HighestLimit)) }
+
 // EndedBy reports whether the sale's window has closed.
 func (s Settings) EndedBy(now time.Time) bool { return s.EndsAt != nil && now.UnixMilli() >= *s.EndsAt }
 

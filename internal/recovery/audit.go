@@ -181,7 +181,7 @@ func (a *auditor) checkRedis(ctx context.Context, sale store.Sale) error {
 	if held := a.pending + a.confirmed; held > sale.Total {
 		a.found("totals", 0, fmt.Sprintf("oversold: orders hold %d units of a stock of %d", held, sale.Total))
 	}
-	if err := a.checkBuyers(ctx, int64(max(sale.PerUserLimit, sale.HighestLimit))); err != nil {
+	if err := a.checkBuyers(ctx, sale.MostPerUser()); err != nil {
 		return err
 	}
 	return a.checkQuotas(ctx, sale)

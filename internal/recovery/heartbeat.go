@@ -60,7 +60,7 @@ func newMember(in *Instance, p store.Partition) *member {
 }
 
 func (m *member) warn(message string, err error) {
-	if err != nil && m.Scope.Open.Err() == nil && !errors.Is(err, store.ErrMoved) && !errors.Is(err, store.ErrInterrupted) {
+	if err != nil && m.Scope.Open.Err() == nil && !needsAnotherLook(err) {
 		m.Log.Warn(message, err)
 	}
 }
@@ -128,7 +128,7 @@ func (m *member) lookUntilSettled(ctx context.Context, thorough bool) (look stor
 		if err == nil {
 			err = m.react(ctx, mine, look)
 		}
-		if !errors.Is(err, store.ErrMoved) && !errors.Is(err, store.ErrInterrupted) {
+		if !needsAnotherLook(err) {
 			break
 		}
 	}
@@ -302,7 +302,7 @@ func (m *member) leave(ctx context.Context) error {
 		if err == nil {
 			err = m.store.Leave(ctx, m.store.Position())
 		}
-		if !errors.Is(err, store.ErrMoved) && !errors.Is(err, store.ErrInterrupted) {
+		if !needsAnotherLook(err) {
 			break
 		}
 	}
@@ -310,4 +310,9 @@ func (m *member) leave(ctx context.Context) error {
 		return nil // it has nothing to lose, and will be struck off
 	}
 	return err
+}
+
+// needsAnotherLook reports whether err only says that the partition has changed since the last look.
+func needsAnotherLook(err error) bool {
+	return errors.Is(err, store.ErrMoved) || errors.Is(err, store.ErrInterrupted)
 }

@@ -278,7 +278,7 @@ func followOrders(ctx context.Context, p store.Partition, sale store.Sale, newes
 	if total := min(max(sale.Total, sale.Held()), newest.SaleStock); total != sale.Total {
 		next.Stock = total + sale.WrittenOff
 	}
-	if isCreatedAgain && mostHeld > int64(max(sale.PerUserLimit, sale.HighestLimit)) {
+	if isCreatedAgain && mostHeld > sale.MostPerUser() {
 		next.HighestLimit = int(mostHeld)
 	}
 	if next.Stock == sale.Stock && next.HighestLimit == sale.HighestLimit {

@@ -195,7 +195,7 @@ func (j Job) pause(ctx context.Context, settings model.Settings, mostHeld int64)
 			return store.Edit{}, ErrDeleted
 		}
 		edit := store.Edit{Settings: sale.Settings, WhileStopped: true}
-		if edit.Paused = true; mostHeld > int64(max(edit.PerUserLimit, edit.HighestLimit)) {
+		if edit.Paused = true; mostHeld > edit.MostPerUser() {
 			edit.HighestLimit = int(mostHeld)
 		}
 		return edit, nil
