@@ -67,7 +67,8 @@ func (r *round) judge(s *sale, harm harm) []violation {
 	if harm < losesWrites {
 		e.checkRepeats()
 		for _, c := range slices.Concat(lostOrders, lostChanges) {
-			e.broke(savedOnce, "SQL lacks %v", c)
+			saved, _ := e.savedOrder(c.Order.ID)
+			e.broke(savedOnce, "SQL lacks %v, and has %+v", c, saved)
 		}
 	}
 	if harm < needsRebuild && len(e.violations) == 0 { // the search is slow on a history that is far off
