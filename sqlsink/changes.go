@@ -40,6 +40,9 @@ func newPlan(saved, batch []seckill.Order) (plan, error) {
 			continue
 		}
 		known := entries[i].latest
+		if known.ExpiresAt.After(o.ExpiresAt) { // it may have ended in a Redis that had lost its extension
+			o.ExpiresAt = known.ExpiresAt
+		}
 		var latest seckill.Order
 		switch {
 		case known.SaleID != o.SaleID || known.UserID != o.UserID:
@@ -50,6 +53,7 @@ func newPlan(saved, batch []seckill.Order) (plan, error) {
 			latest = filledIn(o, *known)
 		default:
 			latest = filledIn(*known, o)
+			latest.ExpiresAt = o.ExpiresAt
 		}
 		entries[i].latest = &latest
 	}

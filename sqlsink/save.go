@@ -14,8 +14,8 @@ import (
 // SaveOrders saves a batch in one transaction: all of it or, with an error,
 // none, unless the error hid the answer to the commit. It stores orders that it
 // has not seen and states that supersede the saved ones, and passes over the
-// rest, apart from filling in fields that a saved order lacks. Deadlocks and busy
-// databases are retried for up to 10 seconds.
+// rest, apart from filling in fields that a saved order lacks. An order keeps the latest
+// ExpiresAt of all its states. Deadlocks and busy databases are retried for up to 10 seconds.
 //
 // A batch that would leave a sale holding more units than its latest SaleStock
 // gets [seckill.ErrOutOfStock], as a plain error, since a cancellation may yet

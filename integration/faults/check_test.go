@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/seckill/seckill"
 )
@@ -58,7 +59,7 @@ func (r *round) judge(s *sale, harm harm) []violation {
 	e := r.gather(s)
 	e.checkBounds()
 	e.checkLedger()
-	e.checkCauses()
+	e.checkCauses(harm)
 	e.checkAgreement()
 	if err := r.audit(s.ID); err != nil {
 		e.broke(inAgreement, "%v", err)
@@ -149,7 +150,7 @@ func (e *evidence) checkLedger() {
 
 // checkCauses traces every order, and the state it ended in, to a call that
 // was allowed to cause it.
-func (e *evidence) checkCauses() {
+func (e *evidence) checkCauses(harm harm) {
 	type change struct {
 		id seckill.OrderID
 		to seckill.State
@@ -179,13 +180,21 @@ func (e *evidence) checkCauses() {
 		if o.ExpiresAt.Sub(o.CreatedAt) != e.sale.PayWithin && !extended[extension{o.ID, o.ExpiresAt.UnixMilli()}] {
 			e.broke(noFalseFailure, "no call could have given %+v its deadline", o)
 		}
-		if o.State == seckill.Expired && o.UpdatedAt.Before(o.ExpiresAt) {
+		deadline := o.ExpiresAt
+		if harm >= losesWrites { // an extension may be among the losses, and is counted there
+			deadline = o.CreatedAt.Add(e.sale.PayWithin)
+		}
+		if expiredBefore(o, deadline) {
 			e.broke(noFalseFailure, "%+v expired early", o)
 		}
 		if o.State != seckill.Expired && !asked[change{o.ID, o.State}] {
 			e.broke(noFalseFailure, "no call could have made order %d %s", o.ID, o.State)
 		}
 	}
+}
+
+func expiredBefore(o seckill.Order, deadline time.Time) bool {
+	return o.State == seckill.Expired && o.UpdatedAt.Before(deadline)
 }
 
 // checkRepeats checks that no call, and no idempotency key, made two orders.
@@ -206,7 +215,7 @@ func (e *evidence) checkRepeats() {
 func (e *evidence) checkAgreement() {
 	same := func(a, b seckill.Order) bool {
 		return a.ID == b.ID && a.State == b.State && a.UserID == b.UserID && a.Quantity == b.Quantity && a.Metadata == b.Metadata &&
-			a.Quotas == b.Quotas && a.PaymentID == b.PaymentID && a.WrittenOff == b.WrittenOff
+			a.Quotas == b.Quotas && a.PaymentID == b.PaymentID && a.WrittenOff == b.WrittenOff && a.ExpiresAt.Equal(b.ExpiresAt)
 	}
 	if !slices.EqualFunc(e.saved, e.inRedis, same) {
 		e.broke(inAgreement, "the %d orders in SQL differ from the %d in Redis", len(e.saved), len(e.inRedis))
@@ -237,7 +246,8 @@ func (e *evidence) losses() (orders, changed []call) {
 		switch {
 		case c.Op == opBuy && !saved:
 			orders = append(orders, c)
-		case c.Op == opExtend && o.ExpiresAt.Before(c.Until), c.Op != opBuy && c.Op != opExtend && o.State != changes[c.Op].to && !refundedSince:
+		case c.Op == opExtend && (o.ExpiresAt.Before(c.Until) || expiredBefore(o, c.Until)),
+			c.Op != opBuy && c.Op != opExtend && o.State != changes[c.Op].to && !refundedSince:
 			changed = append(changed, c)
 		}
 	}

@@ -2,6 +2,7 @@ package sqlsink_test
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/integration/internal/database"
+	"github.com/seckill/seckill/sqlsink"
 )
 
 var states = []seckill.State{seckill.Pending, seckill.Expired, seckill.Cancelled, seckill.Confirmed, seckill.Refunded}
@@ -240,5 +242,35 @@ func TestEachOfManySalesInABatchIsGuarded(t *testing.T) {
 		surplus := orders[500]
 		surplus.ID = 1
 		t.is(t.refuse(sink, append(orders, surplus)...), seckill.ErrOutOfStock)
+	})
+}
+
+func TestDeadlineNeverMovesBack(t *testing.T) {
+	onEach(t, func(t store) {
+		var told seckill.Order
+		sink := t.sink(sqlsink.WithOnChange(func(_ context.Context, _ *sql.Tx, changes []sqlsink.Change) error {
+			told = changes[len(changes)-1].Order
+			return nil
+		}))
+		var want []seckill.Order
+		for _, state := range states[1:] {
+			for _, isExtensionLate := range []bool{false, true} {
+				extended, ended := order(len(want), seckill.Pending, 100), order(len(want), state, 100)
+				extended.ExpiresAt, ended.ExpiresAt = opening.Add(time.Hour), opening.Add(time.Minute)
+				first, second := extended, ended
+				if isExtensionLate {
+					first, second = ended, extended
+				}
+
+				t.save(sink, first)
+				t.save(sink, second)
+
+				if ended.ExpiresAt = extended.ExpiresAt; !isExtensionLate {
+					t.equal("the order that the host is told of", told, ended)
+				}
+				want = append(want, ended)
+			}
+		}
+		t.wantSaved(sink, "tea", want...)
 	})
 }

@@ -20,7 +20,17 @@ func Merge(stored, other Order) Order {
 	if merged.State == displaced.State {
 		merged.WrittenOff = merged.WrittenOff || displaced.WrittenOff
 	}
+	// An order may have ended in a Redis that had lost its extension.
+	if merged.State != Pending && isSurelyDueLater(displaced, merged) {
+		merged.ExpiresAt = displaced.ExpiresAt
+	}
 	return merged
+}
+
+// isSurelyDueLater allows for rounding, where only one of the copies may have had any.
+func isSurelyDueLater(a, b Order) bool {
+	lead := Millis(a.ExpiresAt) - Millis(b.ExpiresAt)
+	return lead >= time.Second.Milliseconds() || (lead > 0 && a.mayBeRounded() == b.mayBeRounded())
 }
 
 // compareCopies is positive if a stands before b. An order can reach one state twice, if Redis forgot the first
@@ -31,7 +41,6 @@ func compareCopies(a, b Order) int {
 		compareFlags(a.PaymentID != "", b.PaymentID != ""),
 		compareFlags(!a.mayBeRounded(), !b.mayBeRounded()),
 		cmp.Compare(b.UpdatedAt.UnixMilli(), a.UpdatedAt.UnixMilli()),
-		cmp.Compare(Millis(b.ExpiresAt), Millis(a.ExpiresAt)),
 		cmp.Compare(b.CreatedAt.UnixMilli(), a.CreatedAt.UnixMilli()),
 		cmp.Compare(b.SaleStock, a.SaleStock),
 		strings.Compare(b.PaymentID, a.PaymentID),

@@ -135,6 +135,10 @@ func (a *auditor) compare(saved model.Order, block []model.Order) {
 }
 
 func mismatch(saved, stored model.Order) string {
+	// A sink that follows Supersedes passes over an extension which comes back after its order has ended.
+	if saved.State != model.Pending && !saved.ExpiresAt.IsZero() && saved.ExpiresAt.Before(stored.ExpiresAt) {
+		saved.ExpiresAt = stored.ExpiresAt
+	}
 	switch {
 	case stored.Purchase != saved.Purchase:
 		return "the saved order has another quantity, key, metadata or quotas"
