@@ -217,10 +217,10 @@ func (r *rebuilder) rebuild(ctx context.Context, p store.Partition, look store.L
 	var doubt error
 	var hold bool
 	switch {
-	case !isStopped || sale.EndedBy(sale.Now):
-	case owed.has(pauseSales):
+	case !isStopped:
+	case mustPause(look, sale):
 		doubt, hold = errUncovered, true
-	case owed.has(placesLost) && sale.Seed != "":
+	case owed.has(placesLost) && sale.Seed != "" && !sale.EndedBy(sale.Now):
 		// Nobody must be served from a short line. One that has opened has served its draw already.
 		doubt, hold = errPlacesLost, !sale.IsDrawn && sale.StartsAt != nil && *sale.StartsAt > look.Call.Started.UnixMilli()
 	}
@@ -230,12 +230,18 @@ func (r *rebuilder) rebuild(ctx context.Context, p store.Partition, look store.L
 	return err
 }
 
+// mustPause reports whether nothing can vouch for a sale that still has something to lose: its units, or its holds.
+func mustPause(look store.Look, sale store.Sale) bool {
+	return tasks(look.Tasks).has(pauseSales) && (!sale.EndedBy(sale.Now) || sale.Pending > 0)
+}
+
 func (r *rebuilder) prepareToResume(ctx context.Context, p store.Partition, look store.Look, id string, newest model.Order, mostHeld int64, inSink stages) error {
 	sale, err := p.ReadSale(ctx, id)
 	if err == nil && newest.ID != 0 {
 		sale, err = followOrders(ctx, p, sale, newest, mostHeld)
 	}
-	if err == nil && sale.Pending > 0 {
+	// In recovery's pause, the holds wait for a Restore, which may bring their extensions.
+	if err == nil && sale.Pending > 0 && !sale.IsHeld && !mustPause(look, sale) {
 		err = expireOverdue(ctx, p, sale, look.Call.Started)
 	}
 	if err == nil && inSink != nil {
@@ -310,4 +316,25 @@ func expireOverdue(ctx context.Context, p store.Partition, sale store.Sale, stop
 			return err
 		})
 	})
+}
+
+// expireWaiting expires at once the overdue holds that recovery's pause has kept, whose units would pass for a surplus
+// until the sweep comes back to them. Extending a hold to its own deadline does that if it is due, and nothing otherwise.
+func expireWaiting(ctx context.Context, p store.Partition, sale store.Sale) (store.Sale, error) {
+	err := p.EachOrder(ctx, sale, func(page []model.Order) error {
+		var changes []store.Change
+		for _, o := range page {
+			if o.State == model.Pending && !o.ExpiresAt.After(sale.Now) {
+				changes = append(changes, store.Change{ID: o.ID, Action: store.Extend, Until: o.ExpiresAt})
+			}
+		}
+		return store.InPages(changes, func(changes []store.Change) error {
+			_, err := p.ChangeOrders(ctx, changes)
+			return err
+		})
+	})
+	if err != nil {
+		return sale, err
+	}
+	return p.ReadSale(ctx, sale.ID)
 }

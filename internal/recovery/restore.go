@@ -177,6 +177,11 @@ func (j Job) Restore(ctx context.Context, settings model.Settings) (report Resto
 		return Restored{}, fmt.Errorf("%w (the sale stays busy until a Restore finishes)", err)
 	}
 	j.stopWaitingForSource(ctx)
+	if before.IsHeld && sale.Pending > 0 {
+		if sale, err = expireWaiting(ctx, j.Store, sale); err != nil {
+			return Restored{}, err
+		}
+	}
 	return t.report(sale), nil
 }
 

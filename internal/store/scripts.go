@@ -35,13 +35,13 @@ const (
 
 var (
 	purchaseScript   = script{files: "base begin commit shortcut sale writes " + units + "serve batch " + purchaseFile, once: true, keys: 4}
-	changeScript     = script{files: upkeep + units + "serve order " + rulesPart + " change", once: true, keys: 4}
-	sweepScript      = script{files: upkeep + units + "order member sweep", once: true}
-	mergeScript      = script{files: writing + units + "order merge", once: true}
+	changeScript     = script{files: upkeep + units + "serve stops order " + rulesPart + " change", once: true, keys: 4}
+	sweepScript      = script{files: upkeep + units + "stops order member sweep", once: true}
+	mergeScript      = script{files: writing + units + "stops order merge", once: true}
 	mergeLineScript  = script{files: writing + units + "merge_line", once: true}
 	placesScript     = script{files: writing + units + "serve " + rulesPart + " places", once: true, keys: 4}
-	settingsScript   = script{files: writing + units + "describe settings", once: true}
-	manageScript     = script{files: writing + units + "describe manage", once: true}
+	settingsScript   = script{files: writing + units + "stops describe settings", once: true}
+	manageScript     = script{files: writing + units + "stops describe manage", once: true}
 	purgeScript      = script{files: upkeep + "parking purge", once: true}
 	settleScript     = script{files: upkeep + "parking settle", once: true}
 	reindexScript    = script{files: upkeep + "reindex", once: true}

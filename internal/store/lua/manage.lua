@@ -17,7 +17,9 @@ local function checked_of(sale) return match(sale.terms or '', '^%d+ %a+ (%S+)')
 local function resume(sale)
   -- A Restore's stop says when it began. Recovery's began with the roll call, which has its own record.
   local since = match(checked_of(sale), '^!(%d+)') or match(get('#stops') or '', '(%d+)$') or now_text
-  if sale.pending > 0 then
+  if is_held(sale) then
+    prolong_last_stop(sale, now)
+  elseif sale.pending > 0 or DETAIL == 'hold' then
     local stops = (get(SALE_STOPS .. ID) or '') .. ' ' .. since .. '-' .. now_text
     changed[SALE_STOPS .. ID] = match(stops, ' .*', math.max(#stops - STOPS_KEPT_BYTES, 1))
   end

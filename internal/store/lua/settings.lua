@@ -35,6 +35,7 @@ local function set_terms(write, sale, old, new)
   local checked, gate = match(sale.terms, '^%d+ %a+ (%S+) (%a+)')
   local is_released = (new.releases or 0) > (old.releases or 0)
   if not write.stopped and (gate == 'unset' and checked == '-' or is_released and find(checked, '^!')) then checked = trusted end
+  if gate == 'held' and is_released then prolong_last_stop(sale, write.is_merge and math.min(new.version, now) or now) end
   gate = new.deleted and 'deleted' or gate == 'held' and not is_released and 'held' or new.paused and 'paused' or 'open'
   local function bound(ms) return ms and format('%d', ms) or '-' end
   local stock = stock_of(sale, new)

@@ -7,7 +7,7 @@
 
 local SKIP = ARGV[3]
 local MEMBERS_AT_A_TIME = 32 -- up to 512 orders, which takes Redis a few milliseconds
-local RECHECK_MS = 5000 -- for a block of a stopped sale
+local RECHECK_MS = 5000 -- for a block of a sale that is stopped, or in recovery's pause
 
 local expired, done, left, order_in_hand = 0, {}, {}, {}
 
@@ -17,7 +17,7 @@ local function sweep_block(name)
   local sale_id = match(block or '', '^%S+ %S+ %d+ %d+ %d+ ([^\255]*)')
   local sale = sale_id and sale_of(sale_id)
   if not sale or sale.fault == NOT_FOUND then return nil end
-  if sale.fault then return now + RECHECK_MS end
+  if sale.fault or is_held(sale) then return now + RECHECK_MS end
 
   local change_fields, next_due = {}, nil
   for index in string.gmatch(block, '\255(%x)') do change_fields[#change_fields + 1] = name .. '.' .. index end
