@@ -6,7 +6,7 @@
 -- Reply    for each change a code, and the order as it now stands, as an event, if it is the caller's to see.
 --          An event that is new is in the queue's entry, which follows the reply. In its place is a '+' for each of the
 --          entry's events since the last such one, up to this.
--- Codes    OK, ORDER_STATE, ALREADY_PAID, NO_ORDER; BUSY or DAMAGED, joined to the sale's ID if that is known;
+-- Codes    OK, ORDER_STATE, ALREADY_PAID, NO_ORDER, PAUSED; BUSY or DAMAGED, joined to the sale's ID if that is known;
 --          and for a late payment, what seckill.lua may say
 
 local ACTIONS, OPTIONS = ARGV[3], ARGV[4]
@@ -97,6 +97,10 @@ local function change_one(block, field, stored_change, action, owner, payment, n
   if owner and owner ~= order.user or sale.fault == NOT_FOUND then return NO_ORDER, '' end
   if sale.fault then return sale.fault .. sale.id, '' end
   local change_before = order.change
+  if order.state == PENDING and was_overdue_at_stop(sale, order) then
+    if is_held(sale) then return PAUSED, '' end
+    expire_if_due(sale, order)
+  end
   return apply(action, sale, order, payment, new_deadline), order.change == change_before and event_of(order)
 end
 

@@ -105,10 +105,7 @@ local function expire_if_due(sale, order)
   local due_at = order.expires_at + 0
   if now < due_at then return due_at end
 
-  -- A hold gets back the time for which its sale was stopped, so that a payment that was turned away can land.
-  for from, to in string.gmatch((get('#stops') or '') .. (get(SALE_STOPS .. sale.id) or ''), '(%d+)%-(%d+)') do
-    if order.created_at + 0 <= from + 0 and from + 0 < due_at then due_at = due_at + (to - from) end
-  end
+  due_at = is_held(sale) and math.huge or deadline_after_stops(sale, order)
   if now < due_at then return due_at end
 
   -- A winner in the line hears of it through the sink, and has half of the time to pay from then on. The block's
