@@ -21,15 +21,15 @@ const (
 	maxBlockedSales  = 10_000
 )
 
-// write runs work in a transaction that has locked the given sales, whose IDs are sorted.
+// write runs work in a transaction that has locked the given sales, whose IDs are sorted, and gives it their rows.
 //
 // The worker finds a sale that somebody keeps locked by halving its batch, in dozens of calls. So only
 // the first of them waits, and the others fail at once if a lock is still in their way.
-func (s *Sink) write(ctx context.Context, saleIDs []string, work func(*sql.Tx, config) error) error {
+func (s *Sink) write(ctx context.Context, saleIDs []string, work func(*sql.Tx, config, []sale) error) error {
 	if err := s.ready(ctx); err != nil {
 		return err
 	}
-	attempt := func(wait time.Duration) error {
+	lockWith := func(lock locker, wait time.Duration) error {
 		return s.transact(ctx, time.Now().Add(retryFor), func(conn *session) error {
 			tx, c, err := conn.beginWrite(ctx, wait)
 			if err != nil {
@@ -38,11 +38,28 @@ func (s *Sink) write(ctx context.Context, saleIDs []string, work func(*sql.Tx, c
 			if err := lockTables(ctx, tx, c); err != nil {
 				return seckill.Outage(err)
 			}
-			if err := lockSales(ctx, tx, c, saleIDs, wait); err != nil {
+			sales, err := lock(ctx, tx, c, saleIDs, wait)
+			if err != nil {
 				return err
 			}
-			return work(tx, c)
+			if len(sales) != len(saleIDs) {
+				return errMissingSale
+			}
+			return work(tx, c, sales)
 		})
+	}
+	attempt := func(wait time.Duration) error {
+		// Missing rows are made in a new transaction, since two that have locked one gap cannot both insert there.
+		if s.dialect.lockingRead != "" {
+			if err := lockWith(lockByReading, wait); !errors.Is(err, errMissingSale) {
+				return err
+			}
+		}
+		err := lockWith(lockByWriting, wait)
+		if errors.Is(err, errMissingSale) {
+			return seckill.Outage(errors.New(s.prefixed("seckill_sales does not give back the rows that were just written to it")))
+		}
+		return err
 	}
 
 	var err error
@@ -75,21 +92,32 @@ func lockTables(ctx context.Context, tx *sql.Tx, c config) error {
 	return err
 }
 
-// lockSales creates the rows that are missing. All writers go in one order, against deadlocks.
+// A locker locks sales' rows, and returns them as they are now. All writers go in one order, against deadlocks.
+type locker func(ctx context.Context, tx *sql.Tx, c config, saleIDs []string, wait time.Duration) ([]sale, error)
+
+var errMissingSale = errors.New("a sale has no row")
+
+// lockByReading finds only the rows that exist. It spares MySQL an upsert, which costs twice as much as the read.
+func lockByReading(ctx context.Context, tx *sql.Tx, c config, saleIDs []string, wait time.Duration) ([]sale, error) {
+	if wait == 0 && c.dialect.noWaitRead != "" {
+		return salesTable.read(ctx, tx, c, c.dialect.noWaitRead, keysOf(saleIDs))
+	}
+	return salesTable.findCurrent(ctx, tx, c, keysOf(saleIDs))
+}
+
+// lockByWriting creates the rows that are missing.
 //
 // Writing first also means that SQLite never has to upgrade a read lock, and
 // that a redelivery fails on a read-only database as any other batch does.
-func lockSales(ctx context.Context, tx *sql.Tx, c config, saleIDs []string, wait time.Duration) error {
-	if wait == 0 && c.dialect.noWaitRead != "" {
-		if _, err := salesTable.read(ctx, tx, c, c.dialect.noWaitRead, keysOf(saleIDs)); err != nil {
-			return err
-		}
-	}
+func lockByWriting(ctx context.Context, tx *sql.Tx, c config, saleIDs []string, _ time.Duration) ([]sale, error) {
 	sales := make([]sale, len(saleIDs))
 	for i, id := range saleIDs {
 		sales[i].id = id
 	}
-	return salesTable.insert(ctx, tx, c, sales, c.prefixed(c.dialect.lockSale))
+	if err := salesTable.insert(ctx, tx, c, sales, c.prefixed(c.dialect.lockSale)); err != nil {
+		return nil, err
+	}
+	return salesTable.findCurrent(ctx, tx, c, keysOf(saleIDs))
 }
 
 func keysOf(saleIDs []string) []any {

@@ -85,7 +85,7 @@ func (s *Sink) SaveSales(ctx context.Context, sales []seckill.SavedSale) error {
 
 func (s *Sink) saveSales(ctx context.Context, batch []seckill.SavedSale) (foreign []error, err error) {
 	ids := sortedIDs(batch, func(s seckill.SavedSale) string { return s.ID })
-	err = s.write(ctx, ids, func(tx *sql.Tx, c config) error {
+	err = s.write(ctx, ids, func(tx *sql.Tx, c config, _ []sale) error {
 		stored, err := settingsTable.findCurrent(ctx, tx, c, keysOf(ids))
 		if err != nil {
 			return err

@@ -36,7 +36,7 @@ func (s *Sink) SaveOrders(ctx context.Context, orders []seckill.Order) error {
 	}
 	saleIDs := sortedIDs(orders, func(o seckill.Order) string { return o.SaleID })
 	saveWith := func(findSaved look) error {
-		return s.write(ctx, saleIDs, func(tx *sql.Tx, c config) error { return save(ctx, tx, c, saleIDs, orders, findSaved) })
+		return s.write(ctx, saleIDs, func(tx *sql.Tx, c config, sales []sale) error { return save(ctx, tx, c, sales, orders, findSaved) })
 	}
 	err := saveWith(quickLook)
 	if errors.As(err, new(unseenError)) && s.dialect.troubleIn(err) == unknownTrouble {
@@ -52,14 +52,7 @@ func (s *Sink) SaveOrders(ctx context.Context, orders []seckill.Order) error {
 	return nil
 }
 
-func save(ctx context.Context, tx *sql.Tx, c config, saleIDs []string, orders []seckill.Order, findSaved look) error {
-	sales, err := salesTable.findCurrent(ctx, tx, c, keysOf(saleIDs))
-	if err != nil {
-		return err
-	}
-	if len(sales) != len(saleIDs) {
-		return seckill.Outage(errors.New(c.prefixed("seckill_sales does not give back the rows that were just written to it")))
-	}
+func save(ctx context.Context, tx *sql.Tx, c config, sales []sale, orders []seckill.Order, findSaved look) error {
 	saved, err := findSaved(ctx, tx, c, orders)
 	if err == nil && slices.ContainsFunc(orders, hasQuotas) {
 		err = addQuotas(ctx, tx, c, saved)

@@ -93,3 +93,29 @@ func TestWorkersStoreEachOrderOnceDespiteDeadlocks(t *testing.T) {
 		}
 	}, database.MySQL, database.MariaDB, database.Postgres)
 }
+
+// The server is the test's own, since its count of deadlocks is all that shows one which was retried.
+func TestWritersOfOldAndNewSalesDoNotDeadlock(t *testing.T) {
+	const writers, rounds = 6, 20
+	onEach(t, func(shared store) {
+		server, err := database.Start(shared.Context(), shared.engine)
+		shared.ok(err)
+		shared.Cleanup(func() { shared.ok(server.Close()) })
+		t := newStore(shared.T, shared.engine, server)
+		sink := t.sink()
+		t.ok(together(writers, func(writer int) error {
+			for round := range rounds {
+				var batch []seckill.Order
+				for i, saleID := range []string{"a", fmt.Sprint("m", round), fmt.Sprint("m", round, "-", writer), "z"}[writer%2:] {
+					batch = append(batch, inSale(saleID, order((round*writers+writer)*4+i, seckill.Confirmed, writers*rounds)))
+				}
+				if err := sink.SaveOrders(t.Context(), batch); err != nil {
+					return err
+				}
+			}
+			return nil
+		}))
+		t.equal("units held", t.number("SELECT SUM(held) FROM seckill_sales"), writers*rounds*7/2)
+		t.equal("deadlocks", t.number("SELECT `count` FROM information_schema.innodb_metrics WHERE name = 'lock_deadlocks'"), 0)
+	}, database.MySQL, database.MariaDB)
+}
