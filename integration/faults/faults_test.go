@@ -101,7 +101,7 @@ var (
 		} else {
 			must(r.t, r.primary().Restart()) // it keeps nothing on disk
 		}
-		r.awaitFailures()
+		r.awaitLoss() // no purchase need fail, since a call can wait out a roll call
 	}}
 
 	databaseRestarted = fault{"database stopped, restarted", harmless, func(r *round) {

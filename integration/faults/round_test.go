@@ -184,6 +184,17 @@ func (r *round) awaitFailures() {
 	r.awaitCalls(callersPerSale/2, "purchases to fail", func(c call) bool { return c.Op == opBuy && !c.decided() }, r.victim())
 }
 
+// awaitLoss waits until an instance has reported one.
+func (r *round) awaitLoss() {
+	r.t.Helper()
+	await(r.t, "the loss to be reported", func() error {
+		if len(r.losses()) == 0 {
+			return errors.New("no instance has")
+		}
+		return nil
+	})
+}
+
 // settle waits until no order of the sale can change by itself.
 func (r *round) settle(s seckill.Sale) {
 	r.t.Helper()
