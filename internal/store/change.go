@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,15 +12,17 @@ import (
 // Action is what a [Change] does.
 type Action byte
 
-// The actions, as change.lua names them.
+// The actions, as change_shortcut.lua names them.
 const (
-	Confirm     Action = 'c'
-	ConfirmLate Action = 'l'
-	Extend      Action = 'e'
-	Cancel      Action = 'x'
-	CancelOff   Action = 'X' // and write the units off
-	Refund      Action = 'r'
-	RefundOff   Action = 'R'
+	Confirm Action = iota + 1
+	ConfirmLate
+	Extend
+	Cancel
+	CancelOff // and write the units off
+	Refund
+	RefundOff
+
+	again Action = 8 // added if the batch has an earlier change of the same order
 )
 
 // Change asks for an action on an order.
@@ -44,39 +45,33 @@ type Changed struct {
 
 // ChangeOrders applies the changes in order, in one trip.
 func (p Partition) ChangeOrders(ctx context.Context, changes []Change) (results []Changed, err error) {
-	wanted, actions := make(fields, 0, 40*len(changes)), make([]byte, len(changes))
-	var owners, payments, deadlines sparseList
+	wanted, actions := make(fields, 0, 40*len(changes)), make([]byte, 0, 2*len(changes))
+	var owners, given sparseList
+	seen := make(map[model.ID]bool, len(changes))
 	for i, c := range changes {
-		wanted, actions[i] = wanted.addOrder(c.ID.BlockName(), c.ID.Index()), byte(c.Action)
+		action := c.Action
+		if seen[c.ID] {
+			action += again
+		}
+		seen[c.ID] = true
+		wanted, actions = wanted.addOrder(c.ID.BlockName(), c.ID.Index()), append(actions, byte(action), byte(c.ID.Index()))
 		if c.Owner != "" {
 			owners.setText(i, c.Owner)
 		}
-		if c.PaymentID != "" {
-			payments.setText(i, c.PaymentID)
-		}
 		if c.Action == Extend {
-			deadlines.text = strconv.AppendInt(deadlines.skipTo(i), c.Until.UnixMilli(), 10)
+			given.setText(i, model.Decimal(c.Until.UnixMilli()))
+		} else if c.PaymentID != "" {
+			given.setText(i, c.PaymentID)
 		}
 	}
 	var options string
-	if owners.items+payments.items+deadlines.items > 0 {
-		options = `{"owners":` + asList(owners.text) + `,"payments":` + asList(payments.text) + `,"deadlines":` + asList(deadlines.text) + `}`
+	if owners.items+given.items > 0 {
+		options = `{"owners":` + asList(owners.text) + `,"given":` + asList(given.text) + `}`
 	}
 
 	err = p.write(ctx, request{script: changeScript, fields: wanted, args: []string{string(actions), options}}, func(r *reply) {
-		results = make([]Changed, len(changes))
-		queued := r.takeEntry(2 * len(changes))
-		for i := range results {
-			result := &results[i]
-			result.Code, result.Detail = r.codeAndText()
-			if result.Code == Busy && result.Detail != "" {
-				p.Demand(strings.Clone(result.Detail))
-			}
-			if result.Event = r.text(); strings.HasPrefix(result.Event, "+") && len(result.Event) <= len(queued) {
-				result.Event, queued = queued[len(result.Event)-1], queued[len(result.Event):]
-			} else if result.Event != "" {
-				r.rememberRepeat(result.Event)
-			}
+		results = p.readChanges(r, len(changes))
+		for i, result := range results {
 			isPayment := result.Code == OK && (changes[i].Action == Confirm || changes[i].Action == Extend)
 			if result.Event != "" && !isPayment {
 				p.config.Reopened(model.SaleIDOf(result.Event))
@@ -90,6 +85,32 @@ func (p Partition) ChangeOrders(ctx context.Context, changes []Change) (results 
 		p.config.Reopened("")
 	}
 	return results, err
+}
+
+// readChanges reads the reply that change.lua describes.
+func (p Partition) readChanges(r *reply, count int) []Changed {
+	results, queuedBy := make([]Changed, count), map[int]int{}
+	for numbers := r.text(); numbers != ""; numbers = r.text() {
+		position, queued, _ := strings.Cut(numbers, " ")
+		i := int(parseNumber(position)) - 1
+		results[i].Code, results[i].Detail = r.codeAndText()
+		results[i].Event, queuedBy[i] = r.text(), int(parseNumber(queued))
+	}
+	events, plain := r.takeEntry(), 0
+	for i := range results {
+		result := &results[i]
+		if result.Code == 0 {
+			result.Code, result.Event, plain = OK, events[plain], plain+1
+		} else if result.Event == "+" {
+			result.Event = events[queuedBy[i]-1]
+		} else if result.Event != "" {
+			r.rememberRepeat(result.Event)
+		}
+		if result.Code == Busy && result.Detail != "" {
+			p.Demand(strings.Clone(result.Detail))
+		}
+	}
+	return results
 }
 
 // Swept is what a sweep did, and what it left for its caller.
@@ -116,7 +137,7 @@ func (p Partition) Sweep(ctx context.Context, goOn func() bool) (swept Swept, er
 					swept.Deletions = append(swept.Deletions, saleID)
 				}
 			}
-			for _, event := range r.takeEntry(0) {
+			for _, event := range r.takeEntry() {
 				p.config.Reopened(model.SaleIDOf(event))
 			}
 			if r.isChange {

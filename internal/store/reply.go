@@ -124,16 +124,14 @@ func (r *reply) score() int64 {
 	return int64(n)
 }
 
-// takeEntry returns the events of the queue's entry, if that follows the reply, which has at least some more strings of its
-// own. They stay at its end, to be remembered.
-func (r *reply) takeEntry(own int) []string {
-	own = min(own, len(r.items))
-	at := slices.Index(r.items[own:], "&") // KEPT_ENTRY
+// takeEntry returns the events of the queue's entry, if that follows the reply. They stay at its end, to be remembered.
+func (r *reply) takeEntry() []string {
+	at := slices.Index(r.items, "&") // KEPT_ENTRY
 	if at < 0 {
 		return nil
 	}
-	r.items = slices.Delete(r.items, own+at, own+at+1)
-	return r.items[own+at:]
+	r.items = slices.Delete(r.items, at, at+1)
+	return r.items[at:]
 }
 
 func (r *reply) remember(event string) { r.events = append(append(r.events, 0), event...) }

@@ -35,9 +35,9 @@ const (
 
 var (
 	purchaseScript   = script{files: "base begin commit shortcut sale writes " + units + "serve batch " + purchaseFile, once: true, keys: 4}
-	changeScript     = script{files: upkeep + units + "serve stops order " + rulesPart + " change", once: true, keys: 4}
-	sweepScript      = script{files: upkeep + units + "stops order member sweep", once: true}
-	mergeScript      = script{files: writing + units + "stops order merge", once: true}
+	changeScript     = script{files: reading + "commit record change_shortcut writes " + units + "serve stops order " + rulesPart + " change", once: true, keys: 4}
+	sweepScript      = script{files: upkeep + units + "record stops order member sweep", once: true}
+	mergeScript      = script{files: writing + units + "record stops order merge", once: true}
 	mergeLineScript  = script{files: writing + units + "merge_line", once: true}
 	placesScript     = script{files: writing + units + "serve " + rulesPart + " places", once: true, keys: 4}
 	settingsScript   = script{files: writing + units + "stops describe settings", once: true}

@@ -1,17 +1,9 @@
--- Confirms, cancels, refunds and extends orders.
+-- Confirms, cancels, refunds and extends the orders that change_shortcut.lua has left.
 --
--- FIELDS   for each change, its order's block and the field of the order's change
--- ACTIONS  a byte for each change: one of the letters below
--- OPTIONS  JSON, or empty: by the position of a change, the `owners`, `payments` and `deadlines` that it was given
--- Reply    for each change a code, and the order as it now stands, as an event, if it is the caller's to see.
---          An event that is new is in the queue's entry, which follows the reply. In its place is a '+' for each of the
---          entry's events since the last such one, up to this.
+-- Reply    for each: 'position eventsQueuedSoFar'; a code; and if it is the caller's to see, the order as it now stands, as an
+--          event or as '+' for the last one queued
 -- Codes    OK, ORDER_STATE, ALREADY_PAID, NO_ORDER, PAUSED; BUSY or DAMAGED, joined to the sale's ID if that is known;
 --          and for a late payment, what seckill.lua may say
-
-local ACTIONS, OPTIONS = ARGV[3], ARGV[4]
-local CONFIRM, CONFIRM_LATE, EXTEND = 'c', 'l', 'e'
-local CANCEL, CANCEL_OFF, REFUND, REFUND_OFF = 'x', 'X', 'r', 'R' -- the capitals write the units off
 
 -- An Expired order has given its units back, so it is judged as a purchase is, and does not overtake the line.
 local function judge_late_payment(sale, order)
@@ -63,35 +55,22 @@ local function refund(sale, order, writing_off, payment)
   return give_back(sale, order, PENDING, CANCELLED, writing_off)
 end
 
-local function apply(action, sale, order, payment, new_deadline)
-  if action == CONFIRM or action == CONFIRM_LATE then return confirm(sale, order, action == CONFIRM_LATE, payment) end
+local function apply(action, sale, order, given)
+  if action == CONFIRM or action == CONFIRM_LATE then return confirm(sale, order, action == CONFIRM_LATE, given) end
   if action == CANCEL or action == CANCEL_OFF then return give_back(sale, order, PENDING, CANCELLED, action == CANCEL_OFF) end
-  if action == REFUND or action == REFUND_OFF then return refund(sale, order, action == REFUND_OFF, payment) end
+  if action == REFUND or action == REFUND_OFF then return refund(sale, order, action == REFUND_OFF, given) end
   if action ~= EXTEND or order.state ~= PENDING or not expire_if_due(sale, order) then return ORDER_STATE end
-  if new_deadline > order.expires_at + 0 then extend(sale, order, new_deadline) end
+  if given + 0 > order.expires_at + 0 then extend(sale, order, given) end
   return OK
-end
-
--- Most changes are the payment of a hold that is as it was made, and in time. That moves no units, and needs little of the
--- order. This returns whether it has confirmed it.
-local function confirm_in_time(block, field, payment)
-  local header, created_at, expires_at, sale_id = match(block, '^([^ ]+ [^ ]+ ([0-9]+) ([0-9]+) [0-9]+ ([^\255]*))')
-  local sale = header and now < expires_at + 0 and (sales_by_id[sale_id] or sale_of(sale_id))
-  local first = sale and not sale.fault and find(block, '\255' .. sub(field, -1), #header, true)
-  local record = first and sub(block, first, find(block, '\255', first + 1, true) or 0)
-  local quantity = record and match(record, '^..([0-9]+)')
-  if not quantity then return false end
-  local change = CONFIRMED .. ' ' .. created_at .. ' ' .. now_text .. ' ' .. expires_at .. ' ' .. sale.stock .. ' - ' .. payment
-  sale.pending, changed[field] = sale.pending - quantity, change
-  enqueue(sale, header .. record .. change, 1)
-  return true
 end
 
 local order_in_hand = {}
 
--- Returns the code, and the order's event unless it has queued that.
-local function change_one(block, field, stored_change, action, owner, payment, new_deadline)
-  local order = read_order(block, sub(field, -1), changed[field] or stored_change, order_in_hand)
+-- Returns the code and the order.
+local function change_one(i)
+  local at = 2 * i + (FIRST_FIELD - 2)
+  local field, owner = fields[at + 1], options and options.owners[i]
+  local order = read_order(fields[at], found[at], field, changed[field] or found[at + 1], order_in_hand)
   if not order then return order == false and DAMAGED or is_rebuilding and BUSY or NO_ORDER, '' end
   local sale = sale_of(order.sale_id)
   if owner and owner ~= order.user or sale.fault == NOT_FOUND then return NO_ORDER, '' end
@@ -101,23 +80,17 @@ local function change_one(block, field, stored_change, action, owner, payment, n
     if is_held(sale) then return PAUSED, '' end
     expire_if_due(sale, order)
   end
-  return apply(action, sale, order, payment, new_deadline), order.change == change_before and event_of(order)
+  return apply(actions[2 * i - 1] % AGAIN, sale, order, options and options.given[i]), order.change == change_before and event_of(order) or '+'
 end
 
-local options = OPTIONS ~= '' and cjson.decode(OPTIONS) or {owners = {}, payments = {}, deadlines = {}}
-local owners, payments, queued_before = options.owners, options.payments, 0
-for i = 1, #ACTIONS do
-  local at, action = FIRST_FIELD + 2 * i - 2, sub(ACTIONS, i, i)
-  local block, field, code, event = found[at], fields[at + 1], OK, false
-  local is_plain = (action == CONFIRM or action == CONFIRM_LATE) and block and not (found[at + 1] or changed[field] or owners[i])
-  if not (is_plain and confirm_in_time(block, field, payments[i] or '')) then
-    code, event = change_one(block, field, found[at + 1], action, owners[i], payments[i], options.deadlines[i])
-  end
-  if not event then
-    event = #entry == queued_before + 1 and '+' or string.rep('+', #entry - queued_before)
-    queued_before = #entry
-  end
-  reply[2 * i + 2] = code
-  reply[2 * i + 3] = event
+-- From here on, what the shortcut has written may be read and changed.
+for i = 1, written, 2 do changed[writes[i]] = writes[i + 1] end
+written = 0
+for i = 1, #units_owed, 2 do buyers().add_units(buyers().read(units_owed[i]), -units_owed[i + 1]) end
+
+for nth, i in ipairs(changes_left) do
+  reply[3 * nth + 2], reply[3 * nth + 3] = change_one(i)
+  reply[3 * nth + 1] = format('%d %d', i, entry and #entry or 0)
 end
+reply[3 * #changes_left + 4] = ''
 return commit(nil, true)

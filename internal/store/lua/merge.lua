@@ -42,7 +42,9 @@ local function count_in(sale, order)
 end
 
 local function merge_order(sale, block, index, old_change, new_change)
-  local old, new = read_order(block.old ~= '' and block.old, index, old_change), read_order(block.new, index, new_change)
+  local field = block.name .. '.' .. index
+  local old = read_order(block.name, block.old ~= '' and block.old, field, old_change)
+  local new = read_order(block.name, block.new, field, new_change)
   if old then
     if find(old.record, '\253', 1, true) then quotas().keep_known(quotas().claims_in(sale, old.record)) end
     move_units(sale, old, old.state, is_written_off(old), nil, false)
@@ -50,7 +52,7 @@ local function merge_order(sale, block, index, old_change, new_change)
     buyers().add_order(buyers().read(BUYER .. sale.id .. '\0' .. new.user), 0, block.name, new.record, index)
   end
   count_in(sale, new)
-  if new_change ~= old_change then changed[block.name .. '.' .. index] = new_change ~= '' and new_change end
+  if new_change ~= old_change then changed[field] = new_change ~= '' and new_change end
   if new.state == PENDING then block.is_due = true end
 
   if DELIVERY == 'saved' then return end

@@ -1,33 +1,19 @@
--- Reads an order, and moves it from one state to another together with its units: in the stock, the user's allowance
--- and the quotas. model/block.go describes blocks, changes and events.
+-- Moves an order from one state to another together with its units: in the stock, the user's allowance and the quotas.
 
-local PENDING, EXPIRED, CANCELLED, CONFIRMED, REFUNDED = '0', '1', '2', '3', '4'
-
--- Returns the order at an index of a block, given its change; or nil if there is none, and false if it is unreadable. It
--- fills `order`, if given, since a new table costs as much as the reading. Lua matches [0-9] faster than %d.
-local function read_order(block, index, change, order)
-  if not block then return nil end
-  local header, name, created_at, expires_at, stock, sale_id = match(block, '^([^ ]+ ([^ ]+) ([0-9]+) ([0-9]+) ([0-9]+) ([^\255]*))')
-  if not header then return false end
-  local first = find(block, '\255' .. index, #header, true)
-  if not first then return nil end
-  local record = sub(block, first, find(block, '\255', first + 1, true) or 0)
-  local quantity, user = match(record, '^..([0-9]+)\254([^\254]*)')
-  local state, updated_at, flags, payment = expires_at == '0' and CONFIRMED or PENDING, created_at, '-', ''
-  if change and change ~= '' then
-    state, created_at, updated_at, expires_at, stock, flags, payment =
-      match(change, '^([0-4]) ([0-9]+) ([0-9]+) ([0-9]+) ([0-9]+) ([^ ]+) (.*)$')
-  end
-  if not (quantity and state) then return false end
-
+-- Returns what parts_of_order does, as a table. It fills `order`, if given, since a new one costs as much as the reading.
+local function read_order(name, block, field, change, order)
   order = order or {}
-  order.name, order.index, order.sale_id, order.user, order.quantity = name, index, sale_id, user, quantity + 0
-  order.header, order.record, order.change, order.state, order.flags = header, record, change or '', state, flags
-  order.created_at, order.updated_at, order.expires_at, order.stock, order.payment = created_at, updated_at, expires_at, stock, payment
-  return order
+  order.name, order.field, order.change = name, field, change or ''
+  order.state, order.sale_id, order.record, order.quantity, order.user, order.created_at, order.updated_at, order.expires_at, order.stock,
+    order.flags, order.payment = parts_of_order(name, block, '\255' .. sub(field, -1), change)
+  return order.state and order
 end
 
-local function event_of(order) return order.header .. order.record .. order.change end
+-- A change has all of the order's times, so its event need not repeat them in the header.
+local function event_of(order)
+  local made = order.change ~= '' and ' 0 0 0 ' or ' ' .. order.created_at .. ' ' .. order.expires_at .. ' ' .. order.stock .. ' '
+  return '- ' .. order.name .. made .. order.sale_id .. order.record .. order.change
+end
 
 local function is_written_off(order) return find(order.flags, 'w', 1, true) ~= nil end
 
@@ -79,7 +65,7 @@ end
 local function store_change(sale, order)
   order.change = order.state .. ' ' .. order.created_at .. ' ' .. order.updated_at .. ' ' .. order.expires_at .. ' ' .. order.stock
     .. ' ' .. order.flags .. ' ' .. order.payment
-  changed[order.name .. '.' .. order.index] = order.change
+  changed[order.field] = order.change
   enqueue(sale, event_of(order), 1)
 end
 
@@ -95,8 +81,8 @@ end
 
 -- Moves a Pending order's deadline, and leaves its time and its stock as they were. Its block stays due at the old
 -- one, until the sweep has seen to the other orders.
-local function extend(sale, order, deadline_ms)
-  order.expires_at = format('%d', deadline_ms)
+local function extend(sale, order, expires_at)
+  order.expires_at = expires_at
   store_change(sale, order)
 end
 
@@ -111,10 +97,10 @@ local function expire_if_due(sale, order)
   -- A winner in the line hears of it through the sink, and has half of the time to pay from then on. The block's
   -- field is '?' and that half while the block is queued, and then the time at which that half is over.
   local untold, ms = match(sale.has_line and get(UNTOLD .. order.name) or '', '^(%??)(%d+)$')
-  if ms and get('#sink') and not get(PARKED_ORDER .. order.name .. order.index) then
+  if ms and get('#sink') and not get(PARKED_ORDER .. order.name .. sub(order.field, -1)) then
     due_at = untold ~= '' and now + ms or ms + 0
     if now < due_at then
-      extend(sale, order, due_at)
+      extend(sale, order, format('%d', due_at))
       return due_at
     end
   end

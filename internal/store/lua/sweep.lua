@@ -22,7 +22,7 @@ local function sweep_block(name)
   local change_fields, next_due = {}, nil
   for index in string.gmatch(block, '\255(%x)') do change_fields[#change_fields + 1] = name .. '.' .. index end
   for i, change in ipairs(change_fields[1] and call('HMGET', STATE, unpack(change_fields)) or {}) do
-    local order = sub(change or PENDING, 1, 1) == PENDING and read_order(block, sub(change_fields[i], -1), change, order_in_hand)
+    local order = sub(change or PENDING, 1, 1) == PENDING and read_order(name, block, change_fields[i], change, order_in_hand)
     if order and order.state == PENDING then
       local due_at = expire_if_due(sale, order)
       if due_at then next_due = math.min(next_due or due_at, due_at) else expired = expired + 1 end
