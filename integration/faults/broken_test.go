@@ -32,7 +32,7 @@ func TestChecksCatchABrokenScript(t *testing.T) {
 		{"the last unit is not sold", "sale.remaining < quantity", "sale.remaining <= quantity", false, history},
 		{"a user may pass the limit", "allowance < quantity", "false", false, historyOrLimit},
 		{"a quota's last unit is not sold", "claims[i + 1] > quota.limit then", "claims[i + 1] >= quota.limit then", false, history},
-		{"the shortcut takes in a returning buyer", "if found[i] then is_plain = false end", "", false, []promise{linearizable, withinLimit, inAgreement}},
+		{"the shortcut takes in a returning buyer", "if found[i] then stored_sale = false end", "", false, []promise{linearizable, withinLimit, inAgreement}},
 		{"a replay runs again", "if found[2] == write_number then", "if false then", true, []promise{noFalseFailure}},
 	} {
 		if caught, found := b.tryOn(r); !caught {

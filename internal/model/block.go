@@ -21,7 +21,7 @@ import (
 // FF and FE are bytes that UTF-8 never has. The names and the index are hexadecimal, other numbers decimal, and
 // times Unix milliseconds. previous names the sale's block before this one, or is "-". An expiresAt of 0 is none.
 // flags has "w" for a write-off and "i" for an import, or is "-". writes.lua and shortcut.lua write headers, and
-// order.lua and change.lua changes.
+// order.lua and change_shortcut.lua changes. An event's header may have 0 for each number that its change replaces.
 const (
 	recordMark = "\xff"
 	fieldMark  = "\xfe"

@@ -33,16 +33,16 @@ var dawn = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 func startRedis(t *testing.T) *testenv.Redis {
 	redis := testenv.Start(t)
 	redis.Set(dawn)
-	start(t, redis, nil) // without a journal, it need not wait for a roll call
+	startWith(t, redis, nil, scripts) // without a journal, it need not wait for a roll call
 	return redis
 }
 
 // startInstance returns a partition with a journal and a heartbeat. Nothing sweeps, serves or saves unless the test does.
 func startInstance(t *testing.T, redis *testenv.Redis) store.Partition {
-	return start(t, redis, store.NewJournal())
+	return startWith(t, redis, store.NewJournal(), scripts)
 }
 
-func start(t *testing.T, redis *testenv.Redis, journal *store.Journal) store.Partition {
+func startWith(t *testing.T, redis *testenv.Redis, journal *store.Journal, scripts *store.Scripts) store.Partition {
 	t.Helper()
 	scope := run.NewScope()
 	p := store.New(&store.Config{

@@ -114,7 +114,7 @@ func (h *history) change(p store.Partition) {
 	}
 	results, err := p.ChangeOrders(ctx, changes)
 	for i, result := range results {
-		h.note(nil, "change %d %c %q: %c", changes[i].ID, changes[i].Action, changes[i].PaymentID, result.Code)
+		h.note(nil, "change %d %d %q: %c", changes[i].ID, changes[i].Action, changes[i].PaymentID, result.Code)
 	}
 	expect.Err(h.t, err, nil)
 }

@@ -43,8 +43,9 @@ func packPurchases(purchases []model.Purchase) (b packedPurchases) {
 		saleID := purchases[rest[0]].SaleID
 		b.fields = b.fields.add(saleField, saleID)
 		for len(rest) > 0 {
-			records, size, mark := room[:0], 0, byte(0)
-			for ; size < min(len(rest), model.MaxBlockOrders) && len(records) < model.FullBlockBytes; size++ {
+			records, size, mark := append(append(room[:0], ' '), saleID...), 0, byte(0)
+			start := len(records)
+			for ; size < min(len(rest), model.MaxBlockOrders) && len(records)-start < model.FullBlockBytes; size++ {
 				p, isTwin := &purchases[rest[size]], twins != nil && twins[rest[size]]
 				// A repeated key is looked for in the blocks before its own.
 				if isTwin && slices.ContainsFunc(rest[:size], func(other int) bool { return purchases[other].UserID == p.UserID }) {
@@ -61,8 +62,9 @@ func packPurchases(purchases []model.Purchase) (b packedPurchases) {
 			if mark&withQuotas != 0 {
 				mark |= claims.add(len(b.blocks), purchases, rest[:size])
 			}
-			block := packedBlock{positions: rest[:size], records: string(model.EndBlock(records))}
-			b.blocks, b.args, layout, rest = append(b.blocks, block), append(b.args, block.records), append(layout, byte(size)+mark), rest[size:]
+			text := string(model.EndBlock(records))
+			block := packedBlock{positions: rest[:size], records: text[start:]}
+			b.blocks, b.args, layout, rest = append(b.blocks, block), append(b.args, text), append(layout, byte(size)+mark), rest[size:]
 		}
 		layout = append(layout, 0)
 	}

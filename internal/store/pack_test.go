@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/seckill/seckill/internal/model"
 	"github.com/seckill/seckill/internal/testing/expect"
@@ -39,8 +38,7 @@ func TestPackedBatchHasEachPurchaseOnceAndInItsSalesOrder(t *testing.T) {
 			if !slices.Contains(wantFields, saleField+saleID) {
 				wantFields = append(wantFields, saleField+saleID)
 			}
-			header := model.AppendHeader(nil, model.NoBlock, "100", &model.Order{Purchase: model.Purchase{SaleID: saleID}, CreatedAt: time.Unix(1, 0)})
-			decoded, err := model.DecodeBlock(string(header) + b.args[2+nth])
+			decoded, err := model.DecodeBlock("- 100 1000 0 0" + b.args[2+nth])
 			expect.Err(t, err, nil)
 			users, mark := map[string]bool{}, 0
 			for i, position := range block.positions {

@@ -105,7 +105,7 @@ local function queue_winners(sale, block)
   local records, winners = block.records, block.winners
   if winners and #winners < block.size then
     for i = 1, #winners do winners[i] = record_at(records, winners[i]) end
-    records = table.concat(winners) .. '\255'
+    records = ' ' .. sale.id .. table.concat(winners) .. '\255'
   end
   add_block(sale, block.name, records, winners and #winners or block.size, block.units)
 end

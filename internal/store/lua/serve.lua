@@ -21,7 +21,7 @@ function serving()
 
   local function finish_block(sale)
     if not block then return end
-    local stored = add_block(sale, block.name, table.concat(block) .. '\255', #block, block.units)
+    local stored = add_block(sale, block.name, ' ' .. sale.id .. table.concat(block) .. '\255', #block, block.units)
     events = (events or '') .. '\0' .. stored
     if sale.pay_within then changed[UNTOLD .. block.name] = format('?%d', sale.pay_within / 2) end -- see order.lua
     block = nil

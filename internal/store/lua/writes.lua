@@ -19,15 +19,15 @@ local function enqueue(sale, event, order_count)
 end
 
 -- Stores and queues a block of new orders, whose units have been taken, and returns it. It names the sale's block
--- before it, so a sale can be walked without a scan.
-local function add_block(sale, name, records, order_count, units)
+-- before it, so a sale can be walked without a scan. Its ending is a space, the sale's ID and the records.
+local function add_block(sale, name, ending, order_count, units)
   local expires_at = '0'
   if sale.pay_within then
     expires_at = format('%d', now + sale.pay_within)
     sale.pending = sale.pending + units
     schedule(expires_at, name)
   end
-  local block = sale.newest .. ' ' .. name .. ' ' .. now_text .. ' ' .. expires_at .. ' ' .. sale.stock .. ' ' .. sale.id .. records
+  local block = sale.newest .. ' ' .. name .. ' ' .. now_text .. ' ' .. expires_at .. ' ' .. sale.stock .. ending
   changed[name] = block
   sale.newest = name
   enqueue(sale, block, order_count)
