@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -114,7 +115,7 @@ func packDetails(purchases []model.Purchase, positions []int, claims sparseList)
 	return `{"quantities":` + asList(quantities.text) + `,"out_of_turn":` + asList(outOfTurn.text) + `,"claims":` + asList(claims.text) + `}`
 }
 
-// blockClaims lists what each block's purchases take of their quotas together, as quotas.lua's claims.
+// blockClaims lists what each block's purchases take of their quotas together, as quotas.lua's take_all has it.
 type blockClaims struct {
 	list sparseList
 	sums []model.Quota // of the block in hand
@@ -136,15 +137,17 @@ func (c *blockClaims) add(block int, purchases []model.Purchase, positions []int
 			}
 		}
 	}
-	text := c.list.skipTo(block)
-	start := len(text)
-	for _, sum := range c.sums {
+	byGroup := func(a, b model.Quota) int { return cmp.Or(cmp.Compare(a.Units, b.Units), cmp.Compare(a.Max, b.Max)) }
+	slices.SortFunc(c.sums, byGroup)
+	text, opening := c.list.skipTo(block), "[["
+	for i, sum := range c.sums {
+		if i == 0 || byGroup(sum, c.sums[i-1]) != 0 {
+			text = strconv.AppendInt(append(text, opening...), int64(sum.Units), 10)
+			text, opening = strconv.AppendInt(append(text, ','), sum.Max, 10), "],["
+		}
 		text = fields(text).addIn(quotaField, purchases[positions[0]].SaleID, sum.Name)
-		text = strconv.AppendInt(append(text, ','), int64(sum.Units), 10)
-		text = strconv.AppendInt(append(text, ','), sum.Max, 10)
 	}
-	text[start] = '['
-	c.list.text = append(text, ']')
+	c.list.text = append(text, "]]"...)
 	return mark
 }
 

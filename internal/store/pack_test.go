@@ -73,7 +73,7 @@ func TestDetailsListOnlyWhatIsUnusualAndSumABlocksQuotas(t *testing.T) {
 		return model.Purchase{SaleID: "tea", UserID: user, Quantity: quantity, OutOfTurn: user == "vip", Quotas: model.PackQuotas(quotas, quantity)}
 	}
 	size, raised := model.Quota{Name: `4"2`, Max: 7}, model.Quota{Name: `4"2`, Max: 8}
-	const claims = `{"quantities":[],"out_of_turn":[],"claims":[["qtea\u00004\u00222",2,7]]}`
+	const claims = `{"quantities":[],"out_of_turn":[],"claims":[[[2,7,"qtea\u00004\u00222"]]]}`
 	for name, test := range map[string]struct {
 		purchases []model.Purchase
 		mark      byte

@@ -81,7 +81,21 @@ func trade(t *testing.T, scripts *store.Scripts, seed uint64, start time.Time) (
 			outcomes = append(outcomes, changeSome(t, p, r, made[r.IntN(len(made)):], redis.Advance(20*time.Millisecond))...)
 		}
 	}
+	expect.Err(t, store.InPages(made, func(orders []model.Order) error {
+		refunds := make([]store.Change, len(orders))
+		for i, order := range orders {
+			refunds[i] = store.Change{ID: order.ID, Action: store.Refund}
+		}
+		_, err := p.ChangeOrders(ctx, refunds)
+		return err
+	}), nil)
 	for _, id := range sales {
+		last, _, err := p.Purchase(ctx, []model.Purchase{{SaleID: id, UserID: "last", Quantity: 1}})
+		expect.Err(t, err, nil)
+		counts, err := p.ReadQuotas(ctx, []store.QuotaNames{{SaleID: id, Names: []string{"size"}}})
+		expect.Err(t, err, nil)
+		size, err := counts[0].Of("size")
+		expect.Err(t, err, nil)
 		sale := readSale(t, p, id)
 		users := make([]string, 60)
 		for i := range users {
@@ -89,7 +103,7 @@ func trade(t *testing.T, scripts *store.Scripts, seed uint64, start time.Time) (
 		}
 		held, err := p.ReadUnitsHeld(ctx, id, users)
 		expect.Err(t, err, nil)
-		outcomes = append(outcomes, fmt.Sprint(id, sale.Remaining, sale.Pending, held, readOrders(t, p, id)))
+		outcomes = append(outcomes, fmt.Sprint(id, last[0].Code, size, sale.Remaining, sale.Pending, held, readOrders(t, p, id)))
 	}
 	return outcomes
 }

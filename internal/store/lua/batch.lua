@@ -1,10 +1,9 @@
 -- Hands seckill.lua the sales, blocks and purchases that shortcut.lua has left, and writes down its verdicts.
 --
 -- DETAILS  JSON, or empty: by the position of a purchase, its `quantities`, and whether it is `out_of_turn`; and by that of
---          a block, the `claims` of all its purchases together, with each name once
+--          a block, the `claims` of all its purchases together, as quotas.lua's take_all has them
 
 local details = DETAILS ~= '' and cjson.decode(DETAILS)
-if details and details.claims[1] ~= nil then quotas().read(details.claims) end
 
 local sales_read, fields_read, layout_read, blocks_read, sales_before = 0, 0, 0, 0, 0
 
@@ -82,10 +81,12 @@ end
 
 -- It reads what is stored, so it also finds those whom this run has just served, and who are newcomers no more.
 local function has_anybody_in_line(block)
-  local places = {}
-  for i = 1, block.size do places[i] = PLACE .. sub(fields[block.fields_before + i], 2) end
-  for _, place in ipairs(call('HMGET', STATE, unpack(places))) do
-    if place then return true end
+  local before = block.fields_before
+  local places = {unpack(fields, before + 1, before + block.size)}
+  for i = 1, #places do places[i] = PLACE .. sub(places[i], 2) end
+  places = call('HMGET', STATE, unpack(places))
+  for i = 1, block.size do
+    if places[i] then return true end
   end
   return false
 end

@@ -45,14 +45,18 @@ local function commit(finish_reply, with_entry)
   end
   if finish_reply then finish_reply() end
 
-  for field, value in pairs(changed or {}) do
-    if value then
-      writes[written + 1] = field
-      writes[written + 2] = value
-      written = written + 2
-    else
-      call('HDEL', STATE, field)
+  if changed then
+    local list, n = writes, written -- a loop reaches locals faster
+    for field, value in next, changed do
+      if value then
+        list[n + 1] = field
+        list[n + 2] = value
+        n = n + 2
+      else
+        call('HDEL', STATE, field)
+      end
     end
+    written = n
   end
   -- Handing back what Redis has lost is no new change.
   if (entry or events or is_change) and not find(epoch, 'calling', 1, true) then

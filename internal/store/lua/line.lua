@@ -25,22 +25,22 @@ function line()
     error(UNSURE)
   end
 
-  local L, lines, unwritten = {}, {}, {}
+  local L, lines, unwritten, unwritten_count = {}, {}, {}, 0
   local next_count = format('%d', tonumber(count, 16) + 1)
   L.next_count = next_count
 
   -- Adds a member to LINES. They are written together, before anything next reads or removes one.
   function L.index(member)
-    local n = #unwritten
-    unwritten[n + 1] = '0'
-    unwritten[n + 2] = member
+    unwritten_count = unwritten_count + 2
+    unwritten[unwritten_count - 1] = '0'
+    unwritten[unwritten_count] = member
   end
 
   function L.call(command, ...)
-    for first = 1, #unwritten, FIELDS_AT_A_TIME do
-      call('ZADD', LINES, unpack(unwritten, first, math.min(first + FIELDS_AT_A_TIME - 1, #unwritten)))
+    for first = 1, unwritten_count, FIELDS_AT_A_TIME do
+      call('ZADD', LINES, unpack(unwritten, first, math.min(first + FIELDS_AT_A_TIME - 1, unwritten_count)))
     end
-    if unwritten[1] then unwritten = {} end
+    unwritten_count = 0
     return command and call(command, LINES, ...)
   end
 

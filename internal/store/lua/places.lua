@@ -17,7 +17,7 @@ local ACTION, SIZES, JOINS, FIRST_WISH = ARGV[3], ARGV[4], ARGV[5], 6
 local FIRST_LATE_SCORE = 281474976710656 -- 2 ^ 48, above every score of the draw
 local PLACES_IN_A_PAGE = 256
 
-cache_fields()
+if ACTION ~= 'join' then cache_fields() end -- which would cost a crowd of newcomers more than it spares the others
 
 local function fault_of(sale) return sale.fault or not sale.has_line and NO_LINE end
 
@@ -40,56 +40,59 @@ local function next_late_score(state, used)
   return used and used[score] and next_late_score(state, used) or score
 end
 
-local newcomer = {held = 0, orders = 0}
-
-local function join(sale, state, at, score, wish)
-  local L, field = line(), fields[at]
-  local user, buyer, used = sub(field, #sale.id + 3), newcomer, nil
-  if wish.claims then quotas().set_limits(sale, wish.claims) end
-  if found[at] or found[at + 1] or changed[field] then
-    buyer = buyers().read(fields[at + 1], found[at + 1])
-    local answer, stale
-    answer, used, stale = find_place(sale, user, buyer)
-    if answer then return answer end
-    if stale then
-      L.end_place(sale, stale) -- those behind it move up, so the batch's positions are out of date
-      state.is_stale = true
-    end
-  end
-  if state.is_stale then return POSTPONED end
+-- Only the allowance can refuse a place, or a quota that nobody has heard of and that could never have room.
+local function judge_wish(sale, buyer, wish)
   if sale.ended then return ENDED end
-
-  -- Only the allowance can refuse a place, or a quota that nobody has heard of and that could never have room.
-  local verdict = decide(state.endless_sale, buyer, wish.quantity)
+  local verdict = decide({remaining = math.huge, limit = sale.limit}, buyer, wish.quantity)
   if verdict ~= OK then return verdict end
   for i = 1, wish.claims and #wish.claims or 0, 3 do
     local room, is_known = quotas().room(wish.claims[i])
     if not is_known and room < wish.claims[i + 1] then return quotas().shortage(sale, {unpack(wish.claims, i, i + 2)}) end
   end
-  score = state.is_drawn and next_late_score(state, used) or score
-  L.add_place(sale, state, field, user, score, L.next_count, wish.text, wish.claims)
-  if wish.claims then quotas().remember_new(sale, wish.claims) end
-  is_change, state.has_joins = true, true
-  return JOINED .. score
+  return OK
 end
 
-local function join_all(sale, at, size, joins, nth, users_before)
-  local state, wishes, all_claims = line().open(sale), {}, {}
-  state.is_drawn, state.endless_sale = is_drawn(sale), {remaining = math.huge, limit = sale.limit}
-  state.is_stale = not state.is_drawn and state.seed ~= joins.seeds[nth]
+local function join_all(sale, first, size, joins, nth, users_before)
+  local L, wishes, scores, uses, user_at, n = line(), {}, joins.scores, joins.uses, #sale.id + 3, #reply
+  local state, has_draw, has_joins = L.open(sale), is_drawn(sale), false
+  local is_stale = not has_draw and state.seed ~= joins.seeds[nth]
+  local wish, use_in_hand, newcomers_verdict
+
   for i = 1, size do
-    local use = joins.uses[users_before + i] or 0
-    if not wishes[use] then
+    local at, use = first + 2 * i - 1, uses[users_before + i] or 0
+    if use ~= use_in_hand then
       local text = ARGV[FIRST_WISH + use]
-      wishes[use] = {text = text, quantity = (match(text, '^%d+') or 1) + 0, claims = text ~= '' and quotas().claims_in(sale, text)}
-      all_claims[#all_claims + 1] = wishes[use].claims
+      wish = wishes[use] or {text = text, quantity = (match(text, '^%d+') or 1) + 0, claims = text ~= '' and quotas().claims_in(sale, text)}
+      wishes[use], use_in_hand, newcomers_verdict = wish, use, nil
+      if wish.claims then quotas().set_limits(sale, wish.claims) end
     end
+
+    local field, answer, used = fields[at], nil, nil
+    local user = sub(field, user_at)
+    if found[at] or found[at + 1] or changed[field] then
+      local buyer, stale = buyers().read(fields[at + 1], found[at + 1]), nil
+      cached[field], use_in_hand = found[at], nil
+      answer, used, stale = find_place(sale, user, buyer)
+      if stale then
+        L.end_place(sale, stale) -- those behind it move up, so the batch's positions are out of date
+        is_stale = true
+      end
+      answer = answer or is_stale and POSTPONED or judge_wish(sale, buyer, wish)
+    else
+      newcomers_verdict = newcomers_verdict or judge_wish(sale, {held = 0, orders = 0}, wish)
+      answer = is_stale and POSTPONED or newcomers_verdict
+    end
+
+    if answer == OK then
+      local score = has_draw and next_late_score(state, used) or scores[users_before + i]
+      L.add_place(sale, state, field, user, score, L.next_count, wish.text, wish.claims)
+      if wish.claims then quotas().remember_new(sale, wish.claims) end
+      answer, has_joins = JOINED .. score, true
+    end
+    reply[n + i] = answer
   end
-  if all_claims[2] then quotas().read(all_claims) end
-  for i = 1, size do
-    reply[#reply + 1] = join(sale, state, at + 2 * i - 1, joins.scores[users_before + i], wishes[joins.uses[users_before + i] or 0])
-  end
-  if state.has_joins and sale.remaining > 0 then line().make_due(sale) end
+  is_change = is_change or has_joins
+  if has_joins and sale.remaining > 0 then L.make_due(sale) end
 end
 
 local function leave_or_read(sale, at)
@@ -128,6 +131,7 @@ if ACTION == 'serve' or ACTION == 'list' then return (ACTION == 'serve' and serv
 
 local joins, at, users_before = ACTION == 'join' and cjson.decode(JOINS), FIRST_FIELD, 0
 for nth, size in ipairs(cjson.decode(SIZES)) do
+  cached[fields[at]] = found[at]
   local sale = sale_of(sub(fields[at], 2))
   local fault = fault_of(sale)
   local state = not fault and line().open(sale)

@@ -15,7 +15,7 @@ local LIMIT_KEPT_MS = 600000
 local loaded_quotas
 function quotas()
   if loaded_quotas then return loaded_quotas end
-  local loaded = {} -- by field; false for one that was not stored when the run began
+  local loaded = {} -- by field
 
   local function decode(stored)
     if not stored then return {used = 0, uses = 0, limit = -1, max = 0, given_at = false, off = 0, later = '', changed = false} end
@@ -29,10 +29,10 @@ function quotas()
     return quota
   end
 
-  local function quota_at(field)
+  local function quota_at(field, stored)
     local quota = loaded[field]
     if not quota then
-      quota = decode(quota == nil and call('HGET', STATE, field) or changed[field])
+      quota = decode(changed[field] or stored or call('HGET', STATE, field))
       loaded[field] = quota
     end
     return quota
@@ -55,27 +55,6 @@ function quotas()
   end
 
   local Q = {}
-
-  -- Reads many claims' fields in few commands. A false in the list is an order without quotas.
-  function Q.read(all_claims)
-    local unread, n = {}, 0
-    for _, claims in ipairs(all_claims) do
-      for i = 1, claims and #claims or 0, 3 do
-        local field = claims[i]
-        if loaded[field] == nil then
-          n = n + 1
-          unread[n] = field
-          loaded[field] = false
-        end
-      end
-    end
-    for first = 1, n, FIELDS_AT_A_TIME do
-      local values = call('HMGET', STATE, unpack(unread, first, math.min(first + FIELDS_AT_A_TIME - 1, n)))
-      for i = 1, #values do
-        if values[i] then loaded[unread[first + i - 1]] = decode(values[i]) end
-      end
-    end
-  end
 
   -- Returns the claims in a record or a wish, or false.
   function Q.claims_in(sale, text)
@@ -205,20 +184,38 @@ function quotas()
 
   local usual = '1 1 1 1 ' .. now_text .. ' 0' -- as for each new phone or card
 
-  -- Takes the claims of a block, each of whose purchases takes one unit of a name, if all fit and none changes a limit. It
-  -- returns whether it has. A new name gets no table, which would cost as much as reading and writing it.
-  function Q.take_all(claims)
-    for i = 1, #claims, 3 do
-      local quota, max = loaded[claims[i]] or changed[claims[i]] and quota_at(claims[i]), claims[i + 2]
-      local is_other_limit = quota and quota.given_at ~= 'own' and (quota.limit ~= max or quota.max ~= max)
-      if is_other_limit or claims[i + 1] > (quota and quota.limit - quota.used or max) then return false end
+  -- Returns what is stored under a group's names, or nothing if they are all loaded.
+  local function read_group(group)
+    for i = 3, #group do
+      if not loaded[group[i]] then return call('HMGET', STATE, unpack(group, 3)) end
     end
-    for i = 1, #claims, 3 do
-      local quota, units, max = loaded[claims[i]], claims[i + 1], claims[i + 2]
-      if quota then
-        quota.used, quota.uses, quota.changed = quota.used + units, quota.uses + units, true
-      else
-        changed[claims[i]] = max == 1 and usual or format('%d %d %d %d %s 0', units, units, max, max, now_text)
+  end
+
+  -- Takes the claims of a block, each of whose purchases takes one unit of a name, if all fit and none changes a limit. It
+  -- returns whether it has. The claims come in groups: units, a Max, and the fields of all the names that have those.
+  -- A new name gets no table, which would cost as much as reading and writing it.
+  function Q.take_all(groups)
+    for g = 1, #groups do
+      local group = groups[g]
+      local units, max, stored = group[1], group[2], read_group(group)
+      for i = 3, #group do
+        local field = group[i]
+        local quota = loaded[field] or (stored[i - 2] or changed[field]) and quota_at(field, stored[i - 2])
+        local is_other_limit = quota and quota.given_at ~= 'own' and (quota.limit ~= max or quota.max ~= max)
+        if is_other_limit or units > (quota and quota.limit - quota.used or max) then return false end
+      end
+    end
+    for g = 1, #groups do
+      local group = groups[g]
+      local units, max, as_new = group[1], group[2], nil
+      for i = 3, #group do
+        local quota = loaded[group[i]]
+        if quota then
+          quota.used, quota.uses, quota.changed = quota.used + units, quota.uses + units, true
+        else
+          as_new = as_new or max == 1 and usual or format('%d %d %d %d %s 0', units, units, max, max, now_text)
+          changed[group[i]] = as_new
+        end
       end
     end
     return true
@@ -238,11 +235,11 @@ function quotas()
       events = (events or '') .. '\0' .. table.concat(limit_events, '\0', first, math.min(first + FIELDS_AT_A_TIME - 1, #limit_events))
     end
     for field, quota in pairs(loaded) do
-      if quota and quota.to_keep and quota.uses <= 0 and quota.given_at ~= 'own' then
+      if quota.to_keep and quota.uses <= 0 and quota.given_at ~= 'own' then
         quota.is_kept = true
         call('ZADD', DUE, format('%d', now + LIMIT_KEPT_MS), ENDING_JOB .. field) -- a merge may have too many for `schedule`
       end
-      if quota and quota.changed then changed[field] = encode(quota) end
+      if quota.changed then changed[field] = encode(quota) end
     end
   end
 
