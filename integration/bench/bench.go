@@ -26,6 +26,7 @@ type bench struct {
 	settings
 	caseName string
 	redis    *server
+	shards   []*server // that, and the rest of a cluster
 	profiles int
 	cleanups []func() error
 }
@@ -55,8 +56,10 @@ func (b *bench) cleanUpTo(mark int) (err error) {
 // freshRound runs f on an empty Redis, and then closes what f opened, so that
 // no contender's background work runs during another's round.
 func (b *bench) freshRound(ctx context.Context, f func() error) error {
-	if err := b.redis.do(ctx, "FLUSHALL", "SYNC").Error(); err != nil {
-		return err
+	for _, shard := range b.shards {
+		if err := shard.do(ctx, "FLUSHALL", "SYNC").Error(); err != nil {
+			return err
+		}
 	}
 	mark := len(b.cleanups)
 	err := f()

@@ -37,6 +37,7 @@ func allCases() []benchCase {
 		{name: "delay-1", title: "1 ms of added delay, a lone caller", redis: delayed, measure: win(1, targets{})},
 		{name: "replica", title: "Waiting for a replica", redis: redisSetup{replicas: 1}, measure: win(crowdSize, targets{}, withReplica)},
 		{name: "fsync", title: "With appendfsync always", redis: synced, measure: win(crowdSize, targets{})},
+		{name: "cluster", title: "Winning, on a Cluster of three shards", redis: redisSetup{cluster: true}, measure: winOnCluster},
 		{name: "drain-mariadb", title: "Saving to MariaDB", measure: drainTo(database.MariaDB, 1, 40)},
 		{name: "drain-sales", title: "Saving 1,000 sales to MariaDB", measure: drainTo(database.MariaDB, 1000, 40)},
 		{name: "drain-postgres", title: "Saving to PostgreSQL", measure: drainTo(database.Postgres, 1, 0)},

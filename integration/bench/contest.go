@@ -39,6 +39,7 @@ type figures struct {
 	rate, p50, p99  float64
 	redisCPU, goCPU float64
 	allocs          float64
+	busiestShare    float64 // of redisCPU, on one shard
 }
 
 // standings are the rounds of each contender, by name.
@@ -47,12 +48,13 @@ type standings map[string][]figures
 func (s standings) medians(name string) figures {
 	of := func(field func(figures) float64) float64 { return median(column(s[name], field)) }
 	return figures{
-		rate:     of(func(f figures) float64 { return f.rate }),
-		p50:      of(func(f figures) float64 { return f.p50 }),
-		p99:      of(func(f figures) float64 { return f.p99 }),
-		redisCPU: of(func(f figures) float64 { return f.redisCPU }),
-		goCPU:    of(func(f figures) float64 { return f.goCPU }),
-		allocs:   of(func(f figures) float64 { return f.allocs }),
+		rate:         of(func(f figures) float64 { return f.rate }),
+		p50:          of(func(f figures) float64 { return f.p50 }),
+		p99:          of(func(f figures) float64 { return f.p99 }),
+		redisCPU:     of(func(f figures) float64 { return f.redisCPU }),
+		goCPU:        of(func(f figures) float64 { return f.goCPU }),
+		busiestShare: of(func(f figures) float64 { return f.busiestShare }),
+		allocs:       of(func(f figures) float64 { return f.allocs }),
 	}
 }
 
@@ -124,7 +126,7 @@ func (p player) playRound(ctx context.Context, b *bench) (f figures, err error) 
 		release := p.load.prepare(j)
 		var o outcome
 		timed := func() (err error) {
-			o, f, err = measure(ctx, b.redis, release)
+			o, f, err = b.measure(ctx, release)
 			return err
 		}
 		runtime.GC() // the last round's garbage is not this one's cost
@@ -141,8 +143,8 @@ func (p player) playRound(ctx context.Context, b *bench) (f figures, err error) 
 	return f, err
 }
 
-func measure(ctx context.Context, redis *server, release func(context.Context) (outcome, error)) (outcome, figures, error) {
-	redisBefore, err := redis.stats(ctx)
+func (b *bench) measure(ctx context.Context, release func(context.Context) (outcome, error)) (outcome, figures, error) {
+	redisBefore, err := b.shardsCPU(ctx)
 	if err != nil {
 		return outcome{}, figures{}, err
 	}
@@ -152,16 +154,32 @@ func measure(ctx context.Context, redis *server, release func(context.Context) (
 		return outcome{}, figures{}, err
 	}
 	cpu, allocs := ownUsage()
-	redisAfter, err := redis.stats(ctx)
+	redisAfter, err := b.shardsCPU(ctx)
+	var redisCPU, busiest float64
+	for i, after := range redisAfter {
+		redisCPU, busiest = redisCPU+after-redisBefore[i], max(busiest, after-redisBefore[i])
+	}
 	calls := float64(o.calls)
 	return o, figures{
-		rate:     o.rate(),
-		p50:      percentile(o.latencies, 50).Seconds(),
-		p99:      percentile(o.latencies, 99).Seconds(),
-		redisCPU: (redisAfter.cpuSeconds - redisBefore.cpuSeconds) / calls,
-		goCPU:    (cpu - cpuBefore).Seconds() / calls,
-		allocs:   float64(allocs-allocsBefore) / calls,
+		rate:         o.rate(),
+		p50:          percentile(o.latencies, 50).Seconds(),
+		p99:          percentile(o.latencies, 99).Seconds(),
+		redisCPU:     redisCPU / calls,
+		busiestShare: busiest / max(redisCPU, 1e-9),
+		goCPU:        (cpu - cpuBefore).Seconds() / calls,
+		allocs:       float64(allocs-allocsBefore) / calls,
 	}, err
+}
+
+func (b *bench) shardsCPU(ctx context.Context) (seconds []float64, err error) {
+	for _, shard := range b.shards {
+		st, err := shard.stats(ctx)
+		if err != nil {
+			return nil, err
+		}
+		seconds = append(seconds, st.cpuSeconds)
+	}
+	return seconds, nil
 }
 
 // ownUsage returns this process's CPU time and count of allocations so far.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 // A redisSetup is how a case's Redis differs from one alone, without persistence.
 type redisSetup struct {
+	cluster    bool
 	replicas   int
 	directives []string
 	delay      time.Duration // added to the contenders' round trips
@@ -21,18 +23,22 @@ type redisSetup struct {
 
 // A server is a case's Redis, with a connection of the harness's own.
 type server struct {
-	clientAddr string // where contenders connect
-	admin      rueidis.Client
-	process    *redisd.Server
+	clientOption rueidis.ClientOption // the contenders'
+	admin        rueidis.Client
+	process      *redisd.Server
 }
 
 func (b *bench) startRedis(setup redisSetup) error {
+	if setup.cluster {
+		return b.startCluster()
+	}
 	group, err := redisd.StartGroup(redisd.Config{Engine: b.engine, Directives: setup.directives}, setup.replicas)
 	if err != nil {
 		return err
 	}
 	b.cleanUp(infallible(group.Close))
-	b.redis = &server{clientAddr: group.Primary.Addr, process: group.Primary}
+	b.redis = &server{clientOption: alone(group.Primary.Addr), process: group.Primary}
+	b.shards = []*server{b.redis}
 	if b.redis.admin, err = b.connect(); err != nil {
 		return err
 	}
@@ -42,18 +48,21 @@ func (b *bench) startRedis(setup redisSetup) error {
 			return err
 		}
 		b.cleanUp(proxy.Close)
-		b.redis.clientAddr = proxy.Addr().String()
+		b.redis.clientOption = alone(proxy.Addr().String())
 	}
 	return nil
 }
 
-// connect makes a client with the options that every contender on rueidis gets.
-func (b *bench) connect() (rueidis.Client, error) {
-	client, err := rueidis.NewClient(rueidis.ClientOption{
-		InitAddress:       []string{b.redis.clientAddr},
-		ForceSingleClient: true,
-		DisableCache:      true,
-	})
+func alone(addr string) rueidis.ClientOption {
+	return rueidis.ClientOption{InitAddress: []string{addr}, ForceSingleClient: true}
+}
+
+// connect makes a client with the options that every contender gets.
+func (b *bench) connect() (rueidis.Client, error) { return b.dial(b.redis.clientOption) }
+
+func (b *bench) dial(option rueidis.ClientOption) (rueidis.Client, error) {
+	option.InitAddress, option.DisableCache = slices.Clone(option.InitAddress), true // rueidis shuffles the addresses
+	client, err := rueidis.NewClient(option)
 	if err != nil {
 		return nil, err
 	}
