@@ -31,14 +31,14 @@ end
 
 -- Returns the verdict on one purchase, and takes its units if it wins.
 local function sell(sale, block, purchase)
-  local buyer = buyers().read(purchase.buyer_field, purchase.buyer_entry)
+  local buyer = buyers().read(purchase.buyer_field, purchase.buyer_entry, purchase.buyer)
 
   -- A repeated key gets its order back, even if the sale now refuses everyone.
   local repeated = buyer.orders > 0 and buyers().find_repeat(sale, buyer, block.records, purchase.index)
   if repeated then return repeated end
 
   -- A call's Max is the host's latest word on its quota.
-  local claims = claims_of(sale, block, purchase)
+  local claims = block.claims and claims_of(sale, block, purchase)
   if claims and not sale.fault then quotas().set_limits(sale, claims) end
 
   local refusal = sale.refusal
@@ -61,26 +61,26 @@ local function sell(sale, block, purchase)
   -- 5. Record the buyer.
   buyers().add_order(buyer, purchase.quantity, block.name, block.records, purchase.index)
   if sale.has_waiting then line().end_place_if_satisfied(sale, buyer) end
-  add_winner(block, purchase)
   return OK
 end
 
--- Sells a unit to each of a block's newcomers at once, if they all pass the same steps, and returns whether it has.
-local function sell_to_all(sale, block)
-  if sale.refusal or sale.line_is_due and not serving().serve(sale, decide) then return false end
-  if sale.remaining < block.size or sale.has_waiting and has_anybody_in_line(block) then return false end
-  if block.claims and not quotas().take_all(block.claims) then return false end
-  sale.remaining = sale.remaining - block.size
-  add_all_as_winners(block)
-  return true
+-- Sells a unit to each of a block's newcomers at once, or refuses them all. It returns nil if their verdicts may differ.
+local function sell_to_newcomers(sale, block)
+  if sale.refusal then return not block.claims and sale.refusal or nil end
+  if sale.line_is_due and not serving().serve(sale, decide) then return nil end
+  if sale.remaining < block.size or sale.has_waiting and has_anybody_in_line(block) then return nil end
+  if block.claims and not (block.newcomers == block.size and quotas().take_all(block.claims)) then return nil end
+  sale.remaining = sale.remaining - block.newcomers
+  add_newcomers_as_winners(block)
+  return OK
 end
 
 for sale in next_sale do
   for block in next_block, sale do
-    local all_are_refused = block.of_newcomers and sale.refusal and not block.claims
-    if not (all_are_refused or block.of_newcomers and sell_to_all(sale, block)) then
+    block.newcomers_verdict = block.newcomers > 0 and sell_to_newcomers(sale, block)
+    if not block.newcomers_verdict or block.newcomers < block.size then
       for purchase in next_purchase, block do
-        give_verdict(sale, purchase, sell(sale, block, purchase))
+        give_verdict(block, purchase, sell(sale, block, purchase))
       end
     end
 

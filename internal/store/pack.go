@@ -13,10 +13,9 @@ type packedPurchases struct {
 	fields fields
 	args   []string
 
-	// These have the purchases' positions in the batch: all in the script's order, by sale, and by block.
-	positions []int
-	sales     [][]int
-	blocks    []packedBlock
+	// These have the purchases' positions in the batch: by sale, and by block.
+	sales  [][]int
+	blocks []packedBlock
 }
 
 type packedBlock struct {
@@ -32,7 +31,6 @@ const (
 
 func packPurchases(purchases []model.Purchase) (b packedPurchases) {
 	b.sales = groupBySale(len(purchases), func(i int) string { return purchases[i].SaleID })
-	b.positions = b.sales[0][:len(purchases)] // the groups are parts of one list
 	b.fields = make(fields, 0, 48*len(purchases)+32)
 	b.args = make([]string, 2, 2+len(b.sales)+len(purchases)/model.MaxBlockOrders)
 	b.blocks = make([]packedBlock, 0, cap(b.args))
@@ -69,7 +67,8 @@ func packPurchases(purchases []model.Purchase) (b packedPurchases) {
 		}
 		layout = append(layout, 0)
 	}
-	b.args[0], b.args[1] = string(layout), packDetails(purchases, b.positions, claims.list)
+	inOrder := b.sales[0][:len(purchases)] // the groups are parts of one list
+	b.args[0], b.args[1] = string(layout), packDetails(purchases, inOrder, claims.list)
 	return b
 }
 

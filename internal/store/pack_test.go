@@ -62,7 +62,7 @@ func TestPackedBatchHasEachPurchaseOnceAndInItsSalesOrder(t *testing.T) {
 			want[i] = i
 		}
 		slices.SortStableFunc(want, func(a, b int) int { return strings.Compare(purchases[a].SaleID, purchases[b].SaleID) })
-		expect.Equal(t, "positions", fmt.Sprint(positions, b.positions), fmt.Sprint(want, want))
+		expect.Equal(t, "positions", fmt.Sprint(positions), fmt.Sprint(want))
 		expect.Err(t, json.Unmarshal([]byte(asList(b.fields)), &gotFields), nil)
 		expect.Equal(t, "fields", fmt.Sprintf("%q", gotFields), fmt.Sprintf("%q", wantFields))
 	}

@@ -49,10 +49,11 @@ func (p Partition) Purchase(ctx context.Context, purchases []model.Purchase) (ve
 				verdicts[position] = Verdict{Code: usual, Made: &made[i]}
 			}
 		}
-		// Each purchase has its sale's usual verdict, but for those that the reply lists.
+		// Each purchase has its sale's usual verdict, but for those of the blocks that the reply lists.
 		for nth := r.number(); nth > 0; nth = r.number() {
-			other := &verdicts[b.positions[nth-1]]
-			other.Code, other.Detail = r.codeAndText()
+			for _, position := range b.blocks[nth-1].positions {
+				verdicts[position].Code, verdicts[position].Detail = r.codeAndText()
+			}
 		}
 		for _, block := range b.blocks {
 			p.readBlock(r, block, model.NewID(tick, model.ShardOf(purchases[block.positions[0]].SaleID), 0), verdicts)

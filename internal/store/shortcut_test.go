@@ -15,9 +15,10 @@ import (
 
 // The shortcuts repeat a few of the rules, for speed. So the same calls are made with them and without.
 func TestShortcutsChangeNothingButTheCost(t *testing.T) {
-	switches := []string{"if remaining and remaining >= 0 then", "if false then", "if to and (action < CANCEL", "if false and (action < CANCEL"}
-	for _, on := range []string{switches[0], switches[2]} {
-		expect.Equal(t, "scripts with "+on, strings.Count(strings.Join(scripts.Sources(), ""), on), 1)
+	var switches []string
+	for _, condition := range []string{"remaining and remaining >= 0", "block.newcomers > 0", "to and (action < CANCEL"} {
+		expect.Equal(t, "scripts with "+condition, strings.Count(strings.Join(scripts.Sources(), ""), condition), 1)
+		switches = append(switches, condition, "false and "+condition)
 	}
 	without := scripts.Edited(strings.NewReplacer(switches...))
 
@@ -57,7 +58,7 @@ func trade(t *testing.T, scripts *store.Scripts, seed uint64, start time.Time) (
 		redis.Advance(time.Duration(r.IntN(300)) * time.Millisecond)
 		purchases := make([]model.Purchase, 1+r.IntN(80))
 		for i := range purchases {
-			purchases[i] = model.Purchase{SaleID: pick(r, sales), UserID: fmt.Sprint(r.IntN(60)), Quantity: 1 + r.IntN(12)/11}
+			purchases[i] = model.Purchase{SaleID: pick(r, sales[:1+r.IntN(len(sales))]), UserID: fmt.Sprint(r.IntN(60)), Quantity: 1 + r.IntN(12)/11}
 			if r.IntN(12) == 0 {
 				purchases[i].Quotas = model.PackQuotas([]model.Quota{{Name: "size", Max: 3}}, purchases[i].Quantity)
 			}

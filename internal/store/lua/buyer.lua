@@ -18,19 +18,29 @@ function buyers()
     return find(key, LINE_KEY_PREFIX, 1, true) == 1 and ':L' or ':' .. sub(redis.sha1hex(key), 1, 4)
   end
 
-  -- `stored` is the entry as the run first read it, if it has.
-  local function read(field, stored)
-    local entry_text = changed[field] or stored
+  -- `stored` is the entry as the run first read it, if it has. It fills `buyer`, if given, since a new table is costly.
+  local function read(field, stored, buyer)
+    local entry_text, held, orders, blocks = changed[field] or stored, 0, 0, ''
     if entry_text == nil then entry_text = get(field) end
-    if not entry_text then return {field = field, held = 0, orders = 0, blocks = ''} end
-    local held, orders, blocks_at = match(entry_text, '^(%d+) (%d+)()')
-    if not held then return {field = field, held = math.huge, orders = 0, blocks = ''} end -- unreadable, so it allows nothing
-    return {field = field, held = held + 0, orders = orders + 0, blocks = sub(entry_text, blocks_at)}
+    if entry_text then
+      held, orders, blocks = match(entry_text, '^([0-9]+) ([0-9]+)()')
+      if held then
+        held, orders, blocks = held + 0, orders + 0, sub(entry_text, blocks)
+      else
+        held, orders, blocks = math.huge, 0, '' -- unreadable, so it allows nothing
+      end
+    end
+    if not buyer then return {field = field, held = held, orders = orders, blocks = blocks} end
+    buyer.field, buyer.held, buyer.orders, buyer.blocks = field, held, orders, blocks
+    return buyer
   end
 
+  local last_held, last_orders, last_counts -- most buyers have the same, and printing them costs as much as a command
   local function add_units(buyer, units)
-    buyer.held = math.max(math.min(buyer.held + units, 2 ^ 52), 0)
-    changed[buyer.field] = format('%d %d', buyer.held, buyer.orders) .. buyer.blocks
+    local held, orders = buyer.held + units, buyer.orders
+    held = held < 0 and 0 or held > 2 ^ 52 and 2 ^ 52 or held
+    if held ~= last_held or orders ~= last_orders then last_held, last_orders, last_counts = held, orders, format('%d %d', held, orders) end
+    buyer.held, changed[buyer.field] = held, last_counts .. buyer.blocks
   end
 
   -- Adds the order that has an index among a block's records.
@@ -53,7 +63,8 @@ function buyers()
         local start, index = match(before, '(\255(%x)%d+)$')
         if start then
           local record = sub(block, at - #start, find(block, '\255', at, true))
-          local result = visit(key_in(record, index), match(block, '^[^\255]*') .. record .. (get(name .. '.' .. index) or ''))
+          local header = sub(block, 1, find(block, '\255', 1, true) - 1)
+          local result = visit(key_in(record, index), header .. record .. (get(name .. '.' .. index) or ''))
           if result then return result end
         end
         at = find(block, '\254' .. user .. '\254', at + 1, true)
@@ -68,7 +79,8 @@ function buyers()
   local function find_repeat(sale, buyer, records, index)
     local key = key_in(records, index)
     if key == '' or sale.fault then return nil end
-    return each_tagged(sale, buyer, tag_of(key), function(its_key, event) return its_key == key and REPEAT .. event end)
+    local tag = buyer.orders > 1 and tag_of(key) or ':' -- which no only order has
+    return each_tagged(sale, buyer, tag, function(its_key, event) return its_key == key and REPEAT .. event end)
   end
 
   loaded_buyers = {read = read, add_units = add_units, add_order = add_order, each_tagged = each_tagged, find_repeat = find_repeat}

@@ -80,7 +80,8 @@ local function change_one(i)
     if is_held(sale) then return PAUSED, '' end
     expire_if_due(sale, order)
   end
-  return apply(actions[2 * i - 1] % AGAIN, sale, order, options and options.given[i]), order.change == change_before and event_of(order) or '+'
+  local code = apply(actions[2 * i - 1] % AGAIN, sale, order, options and options.given[i])
+  return code, order.change == change_before and event_of(order) or '+'
 end
 
 -- From here on, what the shortcut has written may be read and changed.

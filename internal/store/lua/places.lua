@@ -67,10 +67,11 @@ local function join_all(sale, first, size, joins, nth, users_before)
       if wish.claims then quotas().set_limits(sale, wish.claims) end
     end
 
-    local field, answer, used = fields[at], nil, nil
+    local field = fields[at]
     local user = sub(field, user_at)
+    local answer, used, stale
     if found[at] or found[at + 1] or changed[field] then
-      local buyer, stale = buyers().read(fields[at + 1], found[at + 1]), nil
+      local buyer = buyers().read(fields[at + 1], found[at + 1])
       cached[field], use_in_hand = found[at], nil
       answer, used, stale = find_place(sale, user, buyer)
       if stale then

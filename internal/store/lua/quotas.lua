@@ -149,7 +149,8 @@ function quotas()
     for i = 1, #claims, 3 do
       local quota = loaded[claims[i]] or quota_at(claims[i])
       if quota.used + claims[i + 1] > quota.limit then
-        return QUOTA_EXCEEDED .. format('%d ', math.max(quota.limit - quota.used, 0)) .. name_of(sale, claims[i])
+        local left = quota.limit - quota.used
+        return QUOTA_EXCEEDED .. (left > 0 and format('%d ', left) or '0 ') .. name_of(sale, claims[i])
       end
     end
   end

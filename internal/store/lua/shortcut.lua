@@ -10,11 +10,11 @@
 --          unit, in turn, and by a user with no other in the batch; and WITH_QUOTAS if any has quotas.
 -- DETAILS  JSON, or empty: see batch.lua
 -- then     the end of each block: a space, its sale's ID and its records
--- Reply    the first block's tick, from which the others count up; each sale's terms and its usual verdict; and then the
---          position and verdict of each purchase that got another, and ''
+-- Reply    the first block's tick, from which the others count up; each sale's terms and its usual verdict; for each block that
+--          was decided purchase by purchase, its number and their verdicts; and ''
 --
 -- Of 100 units of tea, one is left. Ann, who has ordered already, Bob and Cy ask for it. The reply is
---   97a3c8000000   '100 none 5e1f open 1 0 - - 0c' OK   1 DUPLICATE   3 OUT_OF_STOCK   ''
+--   97a3c8000000   '100 none 5e1f open 1 0 - - 0c' OK   1 DUPLICATE OK OUT_OF_STOCK   ''
 -- Only Bob's record is kept. The tick, the sale's shard and his place among the three make his order ID.
 
 local LAYOUT, DETAILS, FIRST_RECORDS = ARGV[3], ARGV[4], 5
