@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"math/rand/v2"
 	"sync/atomic"
 
 	"github.com/seckill/seckill/internal/run"
@@ -29,26 +29,50 @@ func (s *Seckiller) ExpireDue(ctx context.Context) (int, error) {
 // doWhatIsDue expires a partition's overdue holds, serves its lines, and finishes deletions that were cut short. It
 // never waits for the sink. Close waits for the first share of each, and ends the rest.
 func (s *Seckiller) doWhatIsDue(p store.Partition) {
-	ctx, isOpen := s.scope.Alive, func() bool { return s.scope.Open.Err() == nil }
-	swept, err := p.Sweep(ctx, isOpen)
+	isOpen := func() bool { return s.scope.Open.Err() == nil }
+	for more := true; more; more = more && isOpen() {
+		var err error
+		if more, err = s.doShareOfWhatIsDue(p, isOpen); err != nil && isOpen() {
+			s.log.Warn("seckill: cannot expire orders or serve lines", err)
+		}
+	}
+}
+
+// doShareOfWhatIsDue reports whether it has got on, and has left something to do.
+func (s *Seckiller) doShareOfWhatIsDue(p store.Partition, isOpen func() bool) (more bool, err error) {
+	swept, err := p.Sweep(s.scope.Alive, isOpen)
 	if err == nil && swept.Expired > 0 {
-		swept, err = p.Sweep(ctx, isOpen) // for the lines that those units have made due
+		swept, err = p.Sweep(s.scope.Alive, isOpen) // for the lines that those units have made due
 	}
-	// The lines take turns, so that a long one does not hold up the others.
-	for lines, isFirst := swept.Lines, true; len(lines) > 0 && (isFirst || isOpen()); isFirst = false {
-		lines = slices.DeleteFunc(lines, func(saleID string) bool {
-			_, more, failure := p.Serve(ctx, saleID)
-			// A sale that is gone has no line, and one that is stopped is served afterwards.
-			if !errors.Is(failure, ErrSaleNotFound) && !errors.Is(failure, ErrSaleBusy) {
-				err = cmp.Or(err, failure)
-			}
-			return !more
-		})
+	// Each line gets one turn, so that a long one does not hold up the others.
+	lines, othersAreDue := randomShare(swept.Lines)
+	for _, saleID := range lines {
+		_, isUnfinished, failure := p.Serve(s.scope.Alive, saleID)
+		// A sale that is gone has no line, and one that is stopped is served afterwards.
+		if errors.Is(failure, ErrSaleNotFound) || errors.Is(failure, ErrSaleBusy) {
+			failure = nil
+		}
+		more, err = more || isUnfinished || (othersAreDue && failure == nil), cmp.Or(err, failure)
 	}
-	for _, saleID := range swept.Deletions {
-		err = cmp.Or(err, p.Purge(s.scope.Open, saleID))
+	if more {
+		return true, err
 	}
-	if err != nil && isOpen() {
-		s.log.Warn("seckill: cannot expire orders or serve lines", err)
+	deletions, othersAreDue := randomShare(swept.Deletions)
+	for _, saleID := range deletions {
+		failure := p.Purge(s.scope.Open, saleID)
+		more, err = more || (othersAreDue && failure == nil), cmp.Or(err, failure)
 	}
+	return more, err
+}
+
+// randomShare picks the sales to work on before looking again. Every instance finds the same ones due, and would
+// otherwise do them all. The share grows with the list, so that looking again stays a small part of the work.
+func randomShare(saleIDs []string) (share []string, isPart bool) {
+	const fewest, shares = 32, 16
+	size := max(fewest, len(saleIDs)/shares)
+	if len(saleIDs) <= size {
+		return saleIDs, false
+	}
+	rand.Shuffle(len(saleIDs), func(i, j int) { saleIDs[i], saleIDs[j] = saleIDs[j], saleIDs[i] })
+	return saleIDs[:size], true
 }

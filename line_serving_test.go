@@ -1,13 +1,19 @@
 package seckill_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redis/rueidis"
+
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/internal/testing/expect"
+	"github.com/seckill/seckill/internal/testing/testenv"
 	"github.com/seckill/seckill/internal/testing/world"
 )
 
@@ -340,4 +346,48 @@ func TestAWaiterWhoseOwnPurchaseServesTheLineGetsOneOrder(t *testing.T) {
 	s.WantRefusal(seckill.ErrDuplicateOrder, "gig", "ann")
 
 	s.WantUnits("gig", world.Units{Remaining: 9, Confirmed: 1})
+}
+
+func TestInstancesThatFindTheSameLinesDueDoNotEachServeThemAll(t *testing.T) {
+	const lines, instances = 256, 4
+	w := world.New(t)
+	w.Partitions = 1
+	opening := w.Redis.Freeze().Add(time.Hour)
+	first := w.StartSeller()
+	for i := range lines {
+		first.MustCreate(seckill.Sale{ID: fmt.Sprint("tea ", i), Stock: 1, Line: true, StartsAt: opening})
+		first.MustJoin(fmt.Sprint("tea ", i), "ann")
+	}
+	first.MustClose()
+	var servings, ready atomic.Int64
+	allAreReady := make(chan struct{})
+	var fleet []*world.Instance
+	for range instances {
+		s := w.StartSeller()
+		arrive := sync.OnceFunc(func() {
+			if ready.Add(1) == instances {
+				close(allAreReady)
+			}
+		})
+		s.Client.Inject(func(_ context.Context, cmd testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+			if cmd.Name == "EVALSHA" && slices.Contains(cmd.Args, "serve") {
+				arrive()
+				<-allAreReady
+				servings.Add(1)
+			}
+			return send()
+		})
+		s.Client.UseUpPool() // or a serving that is held up would be sent again
+		fleet = append(fleet, s)
+	}
+
+	w.Redis.Set(opening)
+
+	expect.Eventually(t, "all are served", func() bool { return fleet[0].MustQueueStats().Queued == lines })
+	for _, s := range fleet {
+		s.MustClose()
+	}
+	if n := servings.Load(); n > lines*3 {
+		t.Errorf("%d instances took %d servings for %d lines", instances, n, lines)
+	}
 }
