@@ -241,3 +241,34 @@ func TestImportedOrderThatUsesUpAnAllowanceEndsItsUsersPlace(t *testing.T) {
 	expect.Equal(t, "places", len(places), 1)
 	expect.Equal(t, "who waits", places[0].UserID, "bob")
 }
+
+func TestImportDoesNotReadAUsersOtherOrders(t *testing.T) {
+	const had = 600
+	w := world.NewCounting(t)
+	s := w.StartSeller()
+	orders := pastOrders(had + 1)
+	for i := range orders {
+		orders[i].UserID, orders[i].Metadata = "ann", strings.Repeat("茶", 100)
+	}
+	mustImport(s, voucher, orders[:had]...)
+
+	var report seckill.RestoreReport
+	cost := w.CostOf(s, func() { report = mustImport(s, voucher, orders[0], orders[had/2], orders[had]) })
+
+	expect.Equal(t, "report", report, seckill.RestoreReport{Added: 1})
+	if cost.Bytes > 50*had { // the user's entry lists their blocks
+		t.Errorf("importing 3 orders of a user who has %d takes %+v", had, cost)
+	}
+	expect.Equal(t, "report of a repeat", mustImport(s, voucher, orders...), seckill.RestoreReport{})
+}
+
+func TestImportKnowsKeysLikeTheLinesAgain(t *testing.T) {
+	s := world.New(t).Start()
+	orders := pastOrders(3)
+	for i := range orders {
+		orders[i].UserID, orders[i].IdempotencyKey = "ann", "seckill:line:"+orders[i].IdempotencyKey
+		mustImport(s, voucher, orders[i])
+	}
+
+	expect.Equal(t, "report", mustImport(s, voucher, orders...), seckill.RestoreReport{})
+}

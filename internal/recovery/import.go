@@ -127,36 +127,13 @@ func (j Job) identify(ctx context.Context, orders []model.Order, known map[forei
 	return wanted, nil
 }
 
-// readKnown returns what the orders' users have already, as from an Import that was cut short, and the most that one holds.
+// readKnown returns those of the orders that the sale has already, as from an Import that was cut short, and the most
+// that one of their users holds.
 func (j Job) readKnown(ctx context.Context, orders []model.Order) (known map[foreignID]model.Order, mostHeld int64, err error) {
-	known, asked := map[foreignID]model.Order{}, map[string]bool{}
-	var users []store.SaleUser
-	for _, o := range orders {
-		if !asked[o.UserID] {
-			users, asked[o.UserID] = append(users, store.SaleUser{SaleID: j.SaleID, UserID: o.UserID}), true
-		}
+	found, mostHeld, err := j.Store.ReadByKeys(ctx, j.SaleID, orders)
+	known = map[foreignID]model.Order{}
+	for _, o := range found {
+		known[foreignID{o.UserID, o.Key}] = o
 	}
-	for len(users) > 0 {
-		answers, err := j.Store.ReadUserOrders(ctx, users)
-		if err != nil {
-			return nil, 0, err
-		}
-		var postponed []store.SaleUser
-		for i, answer := range answers {
-			if answer.Code.AsksAgain() {
-				postponed = append(postponed, users[i])
-				continue
-			}
-			found, err := answer.Decode(users[i].UserID)
-			if err != nil {
-				return nil, 0, err
-			}
-			mostHeld = max(mostHeld, model.UnitsHeld(found...))
-			for _, o := range found {
-				known[foreignID{o.UserID, o.Key}] = o
-			}
-		}
-		users = postponed
-	}
-	return known, mostHeld, nil
+	return known, mostHeld, err
 }
