@@ -139,8 +139,8 @@ func (s *Seckiller) readSale(ctx context.Context, saleID string) (SaleStatus, er
 
 const maxStatuses = 1000
 
-// Statuses is [Seckiller.Status] for up to 1,000 sales, in one trip to each partition. Sales that do not exist are left
-// out. So is one that is busy or damaged, and the others then come with its error.
+// Statuses is [Seckiller.Status] for up to 1,000 sales, in one trip to each partition unless they own thousands of
+// quotas. Sales that do not exist are left out. So is one that is busy or damaged, and the others then come with its error.
 func (s *Seckiller) Statuses(ctx context.Context, saleIDs ...string) (map[string]SaleStatus, error) {
 	return call(ctx, s, run.Lookups, &Event{Op: "Statuses"}, func() (map[string]SaleStatus, error) {
 		if len(saleIDs) > maxStatuses {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -225,4 +226,38 @@ func TestStatusesNamesABusySaleAndGivesTheOthers(t *testing.T) {
 	expect.Contains(t, err.Error(), `"tea"`)
 	expect.Equal(t, "statuses", len(got), 1)
 	expect.Equal(t, "the other's stock", got["rice"].Stock, 2)
+}
+
+func TestSalesWithManyQuotasAreReadInShortSteps(t *testing.T) {
+	const sales = 24
+	w := world.New(t)
+	w.Partitions = 1
+	s := w.StartSeller()
+	quotas := make([]seckill.Quota, 256)
+	for i := range quotas {
+		quotas[i] = seckill.Quota{Name: "seat " + strconv.Itoa(i), Max: 1}
+	}
+	ids := make([]string, sales)
+	for i := range ids {
+		ids[i] = "hall " + strconv.Itoa(i)
+		s.MustCreate(seckill.Sale{ID: ids[i], Stock: int64(i), Quotas: seckill.NewQuotas(quotas...)})
+	}
+	s.Client.Inject(func(_ context.Context, _ testenv.Command, send func() rueidis.RedisResult) rueidis.RedisResult {
+		reply := send()
+		value, _ := reply.ToAny()
+		if n := strings.Count(fmt.Sprint(value), `"seat 0"`); n > sales/2 {
+			t.Errorf("one script has read %d of the sales", n)
+		}
+		return reply
+	})
+
+	listed := expect.Collect(t, s.Sales(ctx))
+	statuses, err := s.Statuses(ctx, ids...)
+
+	expect.Err(t, err, nil)
+	expect.Equal(t, "sales listed", len(listed), sales)
+	for i, id := range ids {
+		expect.Equal(t, "the stock of "+id, statuses[id].Stock, int64(i))
+		expect.Equal(t, "the quotas of "+id, statuses[id].Quotas, seckill.NewQuotas(quotas...))
+	}
 }

@@ -69,25 +69,30 @@ func (r *reply) sale(id string) Sale {
 	return sale
 }
 
-// ReadSales returns each of the sales, which need not be distinct.
+// ReadSales returns each of the sales, which need not be distinct. It takes several trips if they own many quotas.
 func (p Partition) ReadSales(ctx context.Context, ids []string) ([]Sale, error) {
-	groups := groupBySale(len(ids), func(i int) string { return ids[i] })
-	var wanted fields
-	for _, positions := range groups {
-		id := ids[positions[0]]
-		wanted = wanted.add(saleField, id).add(settingsField, id).add(writtenOffField, id)
-	}
-	r, err := p.read(ctx, readSalesScript, wanted)
-	if err != nil {
-		return nil, err
-	}
 	sales := make([]Sale, len(ids))
-	for _, positions := range groups {
-		id, _ := r.text(), r.text()
-		sale := r.sale(id)
-		for _, position := range positions {
-			sales[position] = sale
+	groups := groupBySale(len(ids), func(i int) string { return ids[i] })
+	for asked := len(groups); len(groups) > 0; {
+		var wanted fields
+		for _, positions := range groups[:asked] {
+			id := ids[positions[0]]
+			wanted = wanted.add(saleField, id).add(settingsField, id).add(writtenOffField, id)
 		}
+		r, err := p.read(ctx, readSalesScript, wanted)
+		if err != nil {
+			return nil, err
+		}
+		answered := 0
+		for isWhole := r.code() != Postponed; answered < asked && (isWhole || r.more()); answered++ {
+			id, _ := r.text(), r.text()
+			sale := r.sale(id)
+			for _, position := range groups[answered] {
+				sales[position] = sale
+			}
+		}
+		groups = groups[answered:]
+		asked = min(2*answered+1, len(groups)) // since those that go unanswered cost Redis a read too
 	}
 	return sales, nil
 }
@@ -111,7 +116,11 @@ func (p Partition) ReadFeed(ctx context.Context, after int64, visit func([]Sale)
 	p, err := p.Steady(ctx)
 	for err == nil {
 		var r *reply
-		if r, err = p.read(ctx, readSalesScript, nil, model.Decimal(after), model.Decimal(PageSize)); err != nil || !r.more() {
+		if r, err = p.read(ctx, readSalesScript, nil, model.Decimal(after), model.Decimal(PageSize)); err != nil {
+			break
+		}
+		isLast := r.code() == OK
+		if !r.more() {
 			break
 		}
 		var page []Sale
@@ -123,7 +132,7 @@ func (p Partition) ReadFeed(ctx context.Context, after int64, visit func([]Sale)
 				p.rememberSettings(sale.Settings, position)
 			}
 		}
-		if err = visit(page); len(page) < PageSize {
+		if err = visit(page); isLast {
 			break
 		}
 	}

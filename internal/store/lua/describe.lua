@@ -1,5 +1,6 @@
 -- Adds a sale to the reply: its fault or OK; its field, its settings, the units written off, its line's field, and 1 if
 -- its draw has been made; then the name and count of each quota that it owns, joined by FF. What is missing is empty.
+-- It returns how many quotas those are.
 local function describe(id)
   local sale, settings = open_sale(id, get(SALE .. id)), get(SETTINGS .. id) or ''
   local n = #reply
@@ -12,4 +13,5 @@ local function describe(id)
     counts[#counts + 1] = name .. '\255' .. (get(QUOTA .. id .. '\0' .. name) or '')
   end
   reply[n + 7] = table.concat(counts, '\255')
+  return #counts
 end
