@@ -56,7 +56,7 @@ func (s *Seckiller) RetryParked(ctx context.Context, ids ...OrderID) (int, error
 			if len(ids) == 0 {
 				return p.store.EachParked(ctx, requeue)
 			}
-			return store.InPages(s.idsIn(p, ids), func(page []model.ID) error {
+			return store.InPages(s.namesIn(p, ids), func(page []string) error {
 				parked, err := p.store.FindParked(ctx, page)
 				if err != nil {
 					return err
@@ -68,15 +68,14 @@ func (s *Seckiller) RetryParked(ctx context.Context, ids ...OrderID) (int, error
 	})
 }
 
-// idsIn returns the distinct IDs that a partition's orders may have, sorted.
-func (s *Seckiller) idsIn(p *partition, ids []OrderID) (own []model.ID) {
-	for _, id := range ids {
+// namesIn returns the distinct names under which a partition may have parked the orders, sorted by ID.
+func (s *Seckiller) namesIn(p *partition, ids []OrderID) (names []string) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		if id := model.ID(id); id.Possible() && s.partitionOfShard(id.Shard()) == p {
-			own = append(own, id)
+			names = append(names, id.Hex())
 		}
 	}
-	slices.Sort(own)
-	return slices.Compact(own)
+	return names
 }
 
 // DiscardParked gives up delivering an entry that [Seckiller.ParkedOrders] returned, such as a damaged
@@ -89,28 +88,28 @@ func (s *Seckiller) DiscardParked(ctx context.Context, seen ParkedOrder) (discar
 	event := &Event{Op: "DiscardParked", SaleID: seen.Order.SaleID, UserID: seen.Order.UserID, OrderID: seen.Order.ID}
 	return call(ctx, s, run.Operations, event, func() (bool, error) {
 		err := s.inTurn(func(p *partition) error {
-			discardIfSeen := func(page []model.ParkedOrder) (err error) {
-				i := slices.IndexFunc(page, func(entry model.ParkedOrder) bool {
-					return entry.Reason == seen.Reason && entry.Permanent == seen.Permanent && bytes.Equal(entry.Damaged, seen.Damaged) &&
-						publicOrder(entry.Order) == seen.Order
-				})
-				if i < 0 {
-					return nil
-				}
-				discarded, err = p.store.DiscardParked(ctx, page[i])
-				return cmp.Or(err, errLoopEnded)
-			}
+			names := s.namesIn(p, []OrderID{seen.Order.ID})
 			if seen.Damaged != nil { // which names no order, and so no partition
-				return p.store.EachParked(ctx, discardIfSeen)
+				names = []string{model.NameOfDamaged(seen.Reason)}
 			}
-			return store.InPages(s.idsIn(p, []OrderID{seen.Order.ID}), func(ids []model.ID) error {
-				parked, err := p.store.FindParked(ctx, ids)
-				return cmp.Or(err, discardIfSeen(parked))
-			})
+			if len(names) == 0 {
+				return nil
+			}
+			parked, err := p.store.FindParked(ctx, names)
+			if err != nil || len(parked) == 0 || !isAsSeen(parked[0], seen) {
+				return err
+			}
+			discarded, err = p.store.DiscardParked(ctx, parked[0])
+			return cmp.Or(err, errLoopEnded)
 		})
 		if errors.Is(err, errLoopEnded) {
 			err = nil
 		}
 		return discarded, err
 	})
+}
+
+func isAsSeen(entry model.ParkedOrder, seen ParkedOrder) bool {
+	return entry.Reason == seen.Reason && entry.Permanent == seen.Permanent && bytes.Equal(entry.Damaged, seen.Damaged) &&
+		publicOrder(entry.Order) == seen.Order
 }

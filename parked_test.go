@@ -439,10 +439,15 @@ func TestCallsForOneParkedOrderCostTheSameBesideMany(t *testing.T) {
 		name := "beside " + strconv.Itoa(count)
 		s.MustBuyMany("tea", name, count)
 		s.MustCreate(seckill.Sale{ID: name})
+		w.Redis.Do("XADD", w.Redis.Partition("tea")+"queue", "*", "1", "junk")
 		worker := w.Start()
 		parked := worker.DrainToParked()
 		worker.MustClose()
+		i := slices.IndexFunc(parked, func(p seckill.ParkedOrder) bool { return p.Damaged != nil })
+		damaged := parked[i]
+		parked = slices.Delete(parked, i, i+1)
 		return map[string]world.Cost{
+			"DiscardParked of damage":  w.CostOf(s, func() { expect.Equal(t, "discarded", s.MustDiscardParked(damaged), true) }),
 			"DiscardParked":            w.CostOf(s, func() { expect.Equal(t, "discarded", s.MustDiscardParked(parked[len(parked)-1]), true) }),
 			"RetryParked":              w.CostOf(s, func() { expect.Equal(t, "retried", s.MustRetryParked(parked[len(parked)-2].Order.ID), 1) }),
 			"DeleteSale":               w.CostOf(s, func() { expect.Err(t, s.DeleteSale(ctx, name), nil) }),

@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -58,9 +59,21 @@ func DecodeParked(name, stored string) ParkedOrder {
 	}
 	if err != nil {
 		parked.Permanent, parked.Damaged = true, append([]byte{}, event...)
-		parked.Reason = fmt.Sprintf("%v, parked as %q", err, name)
+		parked.Reason = err.Error() + beforeName + strconv.Quote(name)
 		return parked
 	}
 	parked.Order = order
 	return parked
+}
+
+const beforeName = ", parked as "
+
+// NameOfDamaged returns the name that a damaged entry's Reason ends with, or "".
+func NameOfDamaged(reason string) string {
+	at := strings.LastIndex(reason, beforeName+`"`)
+	if at < 0 {
+		return ""
+	}
+	name, _ := strconv.Unquote(reason[at+len(beforeName):])
+	return name
 }

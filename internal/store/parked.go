@@ -35,16 +35,16 @@ func (p Partition) EachParked(ctx context.Context, visit func([]model.ParkedOrde
 	return err
 }
 
-// FindParked returns those of a page of orders that are parked.
-func (p Partition) FindParked(ctx context.Context, ids []model.ID) (found []model.ParkedOrder, err error) {
+// FindParked returns the entries that are parked under a page of names.
+func (p Partition) FindParked(ctx context.Context, names []string) (found []model.ParkedOrder, err error) {
 	var wanted fields
-	for _, id := range ids {
-		wanted = wanted.add(parkedField, id.Hex())
+	for _, name := range names {
+		wanted = wanted.add(parkedField, name)
 	}
 	values, err := p.readFields(ctx, wanted)
 	for i, value := range values {
 		if value != "" {
-			found = append(found, model.DecodeParked(ids[i].Hex(), value))
+			found = append(found, model.DecodeParked(names[i], value))
 		}
 	}
 	return found, err
