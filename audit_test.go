@@ -1,9 +1,12 @@
 package seckill_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -168,4 +171,80 @@ func TestAuditFindsSavedOrdersWithOtherTimes(t *testing.T) {
 	// As after a failover that lost the first payment, which the sink keeps.
 	expect.Equal(t, "the report", s.MustRestore(sale, paidEarlier), seckill.RestoreReport{})
 	s.WantCleanAudit("tea", paidEarlier)
+}
+
+func TestAuditComparesAnOrderThatCameBackMeanwhileWithRedisOwn(t *testing.T) {
+	w := world.New(t)
+	s := startForgetful(w)
+	sale := seckill.Sale{ID: "tea", Stock: 10}
+	s.MustCreate(sale)
+	order := s.MustBuy("tea", "ann")
+	s.MustDrain()
+	w.Redis.Wipe()
+	s.MustCreate(sale)
+	firstPage, restored := make(chan struct{}), make(chan struct{})
+	pause := sync.OnceFunc(func() {
+		close(firstPage)
+		<-restored
+	})
+	auditor := startForgetful(w, seckill.WithHooks(seckill.Hooks{OnProgress: func(context.Context, seckill.Event) { pause() }}))
+	var report seckill.AuditReport
+	done := world.InBackground(func() (err error) {
+		report, err = auditor.Audit(ctx, "tea", world.Stream(slices.Repeat([]seckill.Order{order}, 300)...))
+		return err
+	})
+
+	<-firstPage
+	_, err := s.Restore(ctx, sale, world.Stream(order))
+	close(restored)
+
+	expect.Err(t, errors.Join(err, <-done), nil)
+	for _, difference := range report.Differences {
+		if difference.Kind == "mismatch" {
+			t.Fatalf("the audit found %+v", difference)
+		}
+	}
+}
+
+func TestAuditAndRestoreCostTheSameBesideOtherSalesUndeliveredOrders(t *testing.T) {
+	w := world.NewCounting(t)
+	w.Partitions = 1
+	w.Sink.Reject(seckill.Permanent(world.ErrBadRow), func(o seckill.Order) bool { return o.SaleID == "rice" })
+	s, sale := w.StartSeller(), seckill.Sale{ID: "tea", Stock: 1}
+	s.MustCreate(sale)
+	s.MustCreate(seckill.Sale{ID: "rice", Stock: 1e6})
+	order := s.MustBuy("tea", "ann")
+	costsBeside := func(count int) map[string]world.Cost {
+		s.MustBuyMany("rice", fmt.Sprint("parked ", count), count)
+		worker := w.Start()
+		worker.DrainToParked()
+		worker.MustClose()
+		s.MustBuyMany("rice", fmt.Sprint("queued ", count), count)
+		return map[string]world.Cost{
+			"Audit":   w.CostOf(s, func() { expect.Equal(t, "findings", len(s.MustAudit("tea", world.Stream(order)).Differences), 0) }),
+			"Restore": w.CostOf(s, func() { s.MustRestore(sale, order) }),
+		}
+	}
+
+	few, many := costsBeside(3), costsBeside(600)
+
+	for call, cost := range many {
+		if cost.Commands > few[call].Commands*3/2 || cost.Bytes > 2*few[call].Bytes {
+			t.Errorf("%s takes %+v beside many, and %+v beside a few", call, cost, few[call])
+		}
+	}
+}
+
+func TestAuditKnowsOfOrdersInAQueueThatOutlivedTheirSale(t *testing.T) {
+	w := world.New(t)
+	s := w.StartSeller()
+	s.MustCreate(seckill.Sale{ID: "tea", Stock: 10})
+	seller := w.StartSeller()
+	seller.MustBuy("tea", "ann")
+	seller.MustClose()
+
+	w.Redis.Do("DEL", w.Redis.Partition("tea")+"state")
+	s.AwaitUnits("tea", world.Units{Remaining: 9, Confirmed: 1})
+
+	expect.Equal(t, "findings", fmt.Sprint(s.MustAudit("tea", world.Stream()).Differences), "[]")
 }

@@ -83,7 +83,7 @@ func (a *auditor) run(ctx context.Context) error {
 		a.found("sale", 0, sale.Code.Err().Error())
 	}
 	if a.Orders != nil {
-		if err := a.compareSaved(ctx); err != nil {
+		if err := a.compareSaved(ctx, sale); err != nil {
 			return err
 		}
 	}
@@ -97,9 +97,9 @@ func (a *auditor) run(ctx context.Context) error {
 	return err
 }
 
-func (a *auditor) compareSaved(ctx context.Context) error {
+func (a *auditor) compareSaved(ctx context.Context, sale store.Sale) error {
 	a.delivered, a.parked, a.lacking = stages{}, stages{}, map[model.ID]string{}
-	if err := noteUndelivered(ctx, a.Store, a.SaleID, a.delivered, a.parked); err != nil {
+	if err := noteUndelivered(ctx, a.Store, sale, a.delivered, a.parked); err != nil {
 		return err
 	}
 	return a.eachSaved(ctx, func(orders []model.Order) error {
@@ -118,7 +118,7 @@ func (a *auditor) compareSaved(ctx context.Context) error {
 
 func (a *auditor) compare(saved model.Order, block []model.Order) {
 	i := slices.IndexFunc(block, func(o model.Order) bool { return o.ID == saved.ID })
-	if userID, ok := a.lacking[saved.ID]; ok {
+	if userID, ok := a.lacking[saved.ID]; ok && i < 0 {
 		block = []model.Order{{ID: saved.ID, Purchase: model.Purchase{SaleID: a.SaleID, UserID: userID}}}
 	}
 	switch clash := store.Clash(saved, block); {
@@ -128,7 +128,7 @@ func (a *auditor) compare(saved model.Order, block []model.Order) {
 		a.lacking[saved.ID] = saved.UserID
 		a.found("not_in_redis", saved.ID, fmt.Sprintf("saved as %s for user %q", saved.State, saved.UserID))
 	default:
-		if how := mismatch(saved, block[min(i, len(block)-1)]); how != "" {
+		if how := mismatch(saved, block[i]); how != "" {
 			a.found("mismatch", saved.ID, how)
 		}
 	}

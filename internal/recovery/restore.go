@@ -81,17 +81,20 @@ func (s stages) covers(o model.Order) bool { return s[o.ID] >= o.Stage() }
 
 // noteUndelivered notes a sale's queued orders, and then its parked ones. Orders move from the queue to the parked ones
 // to the sink, so reading in that order misses none.
-func noteUndelivered(ctx context.Context, p store.Partition, saleID string, queued, parked stages) error {
-	err := p.EachQueued(ctx, func(page []model.Order) error {
-		queued.note(slices.DeleteFunc(page, func(o model.Order) bool { return o.SaleID != saleID }))
+func noteUndelivered(ctx context.Context, p store.Partition, sale store.Sale, queued, parked stages) error {
+	err := p.EachQueued(ctx, sale.NewestEntry, func(page []model.Order) error {
+		queued.note(slices.DeleteFunc(page, func(o model.Order) bool { return o.SaleID != sale.ID }))
 		return nil
 	})
 	if err != nil {
 		return err
 	}
+	if hasParked, err := p.HasParked(ctx, sale.ID); err != nil || !hasParked {
+		return err
+	}
 	return p.EachParked(ctx, func(page []model.ParkedOrder) error {
 		for _, entry := range page {
-			if entry.Order.SaleID == saleID {
+			if entry.Order.SaleID == sale.ID {
 				parked.note([]model.Order{entry.Order})
 			}
 		}
@@ -141,7 +144,7 @@ func (j Job) Restore(ctx context.Context, settings model.Settings) (report Resto
 
 	var t tally
 	inSink := stages{}
-	err = noteUndelivered(ctx, j.Store, j.SaleID, inSink, inSink)
+	err = noteUndelivered(ctx, j.Store, sale, inSink, inSink)
 	if err == nil {
 		err = j.eachSaved(ctx, func(page []model.Order) error {
 			merged, err := j.Store.MergeOrders(ctx, page, store.Merge{RefuseClashes: true})

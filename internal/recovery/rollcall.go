@@ -256,7 +256,7 @@ func (m *member) repair(ctx context.Context, p store.Partition, owed tasks) erro
 	if !owed.has(mergeQueue) {
 		return nil
 	}
-	return p.EachQueued(ctx, func(orders []model.Order) error {
+	return p.EachQueued(ctx, "", func(orders []model.Order) error {
 		merged, err := p.MergeOrders(ctx, orders, store.Merge{})
 		m.losses.noteAll(merged.Effects)
 		return err

@@ -35,6 +35,15 @@ func (p Partition) EachParked(ctx context.Context, visit func([]model.ParkedOrde
 	return err
 }
 
+// parkedCountField is followed by a sale's ID. base.lua has the same.
+const parkedCountField = "k"
+
+// HasParked reports whether any of a sale's orders is parked.
+func (p Partition) HasParked(ctx context.Context, saleID string) (bool, error) {
+	counts, err := p.readFields(ctx, fields{}.add(parkedCountField, saleID))
+	return err == nil && counts[0] != "", err
+}
+
 // FindParked returns the entries that are parked under a page of names.
 func (p Partition) FindParked(ctx context.Context, names []string) (found []model.ParkedOrder, err error) {
 	var wanted fields

@@ -106,11 +106,14 @@ func (p Partition) withSales(ctx context.Context, orders []model.Order, visit fu
 	})
 }
 
-// EachQueued visits the orders that are in the queue as it starts.
-func (p Partition) EachQueued(ctx context.Context, visit func([]model.Order) error) error {
+// EachQueued visits the orders that are in the queue as it starts, up to an entry unless that is empty.
+func (p Partition) EachQueued(ctx context.Context, upTo model.EntryID, visit func([]model.Order) error) error {
 	queue, err := p.ReadQueueState(ctx)
-	for after := QueueHead; err == nil && queue.Newest != ""; {
-		page, readErr := p.ReadQueue(ctx, after, queue.Newest, PageSize)
+	if upTo == "" || upTo.After(queue.Newest) {
+		upTo = queue.Newest
+	}
+	for after := QueueHead; err == nil && queue.Reaches(upTo); {
+		page, readErr := p.ReadQueue(ctx, after, upTo, PageSize)
 		if readErr != nil || page.Empty() {
 			return readErr
 		}

@@ -25,6 +25,8 @@ type Sale struct {
 	// IsHeld means that recovery has paused it, and IsRestoring that a Restore has stopped it.
 	IsHeld, IsRestoring bool
 	NewestBlock         string // empty if Redis has nothing of it but, perhaps, its settings
+	// NewestEntry is its last in the queue. If that is empty, the queue may still have some from before a loss.
+	NewestEntry model.EntryID
 
 	field, storedSettings string
 }
@@ -53,6 +55,7 @@ func (r *reply) sale(id string) Sale {
 	if words := strings.SplitN(sale.field, " ", 5); len(words) == 5 {
 		terms := decodeTerms(words[4])
 		sale.Remaining, sale.Pending, sale.NewestBlock, sale.Total = parseNumber(words[0]), parseNumber(words[1]), words[2], terms.stock
+		sale.NewestEntry = model.EntryID(strings.TrimPrefix(words[3], "-"))
 		sale.IsHeld, sale.IsRestoring = terms.gate == "held", strings.HasPrefix(terms.checked, "!")
 	}
 	if counts := r.text(); counts != "" {
