@@ -227,3 +227,18 @@ func TestOtherFilesGetOneMessage(t *testing.T) {
 		read(text, false).mustFailWith(t, errNotOrders.Error())
 	}
 }
+
+// An export spells out every Chinese character.
+func TestEscapesAddLittleToTheCostOfReading(t *testing.T) {
+	allocations := func(metadata string) float64 {
+		text := strings.Replace(exported, "} ] {", metadata, 1)
+		return testing.AllocsPerRun(10, func() {
+			if r := read(text, false); r.err != nil {
+				t.Fatal(r.err)
+			}
+		})
+	}
+	if plain, escaped := allocations(strings.Repeat("oolong", 300)), allocations(strings.Repeat(`\u8336`, 300)); escaped > plain+100 {
+		t.Errorf("300 escapes take %v allocations, and as much plain text %v", escaped, plain)
+	}
+}

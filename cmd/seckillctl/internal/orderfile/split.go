@@ -25,8 +25,8 @@ var (
 
 	// tableFrame matches what clients print around the rows of Query: a heading, a rule, and a count in any language.
 	tableFrame = regexp.MustCompile(`^\s*(` + queryColumn + `|-+|\(\d+ [^()]+\))\s*$`)
-	// escapes matches each of JSON's escapes, and captures half a surrogate pair that stands alone.
-	escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
+	// escapes matches an escaped backslash or surrogate pair, and captures half a surrogate pair that stands alone.
+	escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\\\`)
 )
 
 // A splitter cuts a text into its JSON objects, whether they stand one on a line, spread over
