@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/seckill/seckill"
@@ -81,8 +82,9 @@ func (a *app) deleteEnded(ctx context.Context) error {
 	deletions, rows := []deletion{}, table{{"SALE", "RESULT"}}
 	var deleted int
 	var failure error
+	reasons := a.whyKept(ctx, sales, refusals)
 	for _, sale := range sales {
-		err := a.whyKept(ctx, sale.ID, refusals)
+		err := reasons[sale.ID]
 		if err == nil {
 			deleted++
 			deletions, rows = append(deletions, deletion{SaleID: sale.ID, Deleted: true}), append(rows, []string{sale.ID, "deleted"})
@@ -98,16 +100,45 @@ func (a *app) deleteEnded(ctx context.Context) error {
 	return fmt.Errorf("deleted %d of %d ended sales; %w", deleted, len(sales), failure)
 }
 
-// whyKept returns nil for a sale that is gone. refusals is the error of DeleteEnded.
-func (a *app) whyKept(ctx context.Context, saleID string, refusals error) error {
-	var each interface{ Unwrap() []error }
-	if errors.As(refusals, &each) {
-		for _, refusal := range each.Unwrap() {
-			if strings.HasPrefix(refusal.Error(), fmt.Sprintf("sale %q: ", saleID)) {
-				return errors.Unwrap(refusal)
+// maxStatuses is the most sales that one call of Statuses takes.
+const maxStatuses = 1000
+
+// whyKept returns the reason for each sale, which is nil for one that is gone. refusals is the error of DeleteEnded.
+func (a *app) whyKept(ctx context.Context, sales []listedSale, refusals error) map[string]error {
+	reasons := refusalsBySale(refusals)
+	var others []string
+	for _, sale := range sales {
+		if reasons[sale.ID] == nil {
+			others = append(others, sale.ID)
+		}
+	}
+	for page := range slices.Chunk(others, maxStatuses) {
+		left, err := a.seckill.Statuses(ctx, page...)
+		for _, saleID := range page {
+			if _, isLeft := left[saleID]; isLeft || err != nil { // which may be about any of them
+				reasons[saleID] = a.whyLeft(ctx, saleID, refusals)
 			}
 		}
 	}
+	return reasons
+}
+
+func refusalsBySale(refusals error) map[string]error {
+	bySale := map[string]error{}
+	var each interface{ Unwrap() []error }
+	if errors.As(refusals, &each) {
+		for _, refusal := range each.Unwrap() {
+			var saleID string
+			if _, err := fmt.Sscanf(refusal.Error(), "sale %q:", &saleID); err == nil {
+				bySale[saleID] = errors.Unwrap(refusal)
+			}
+		}
+	}
+	return bySale
+}
+
+// whyLeft is for a sale that was not refused. It returns nil if that is gone.
+func (a *app) whyLeft(ctx context.Context, saleID string, refusals error) error {
 	status, err := a.seckill.Status(ctx, saleID)
 	switch {
 	case errors.Is(err, seckill.ErrSaleNotFound):

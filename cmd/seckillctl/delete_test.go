@@ -1,10 +1,14 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/seckill/seckill"
 )
 
 // endedSales has, on 20 November, three sales that have ended and four that have not.
@@ -86,4 +90,28 @@ func TestSaleThatEndsDuringTheQuestionIsKept(t *testing.T) {
 	asked.stdin = func() io.Reader { return slowAnswer{func() { f.shop.Advance(8 * 24 * time.Hour) }} }
 	asked.run(exitOK, "delete", "-ended-for", "7d")
 	f.mustList("coming empty held paused recent selling")
+}
+
+func TestTellingWhatBecameOfEndedSalesCostsLittleForEach(t *testing.T) {
+	const each = 600
+	a := app{seckill: newFixture(t).shop.Seckiller}
+	var sales []listedSale
+	var refusals []error
+	for i := range 2 * each {
+		var sale listedSale
+		sale.ID = fmt.Sprintf(`"茶": %d`, i)
+		if sales = append(sales, sale); i%2 == 0 {
+			refusals = append(refusals, fmt.Errorf("sale %q: %w", sale.ID, seckill.ErrSaleBusy))
+		}
+	}
+	var reasons map[string]error
+
+	allocations := testing.AllocsPerRun(1, func() { reasons = a.whyKept(t.Context(), sales, errors.Join(refusals...)) })
+
+	if !errors.Is(reasons[sales[2].ID], seckill.ErrSaleBusy) || reasons[sales[3].ID] != nil {
+		t.Errorf("a refused sale has the reason %v, and a deleted one %v", reasons[sales[2].ID], reasons[sales[3].ID])
+	}
+	if allocations > 400*each { // mostly miniredis's, which takes thousands for a script
+		t.Errorf("it takes %v allocations for %d sales", allocations, len(sales))
+	}
 }

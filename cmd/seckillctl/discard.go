@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/seckill/seckill"
@@ -13,9 +12,7 @@ import (
 var errEntryChanged = errors.New("the entry has changed or gone meanwhile, so it was not discarded; see seckillctl parked")
 
 func (a *app) discard(ctx context.Context, args []string) error {
-	entries, err := a.listParked(ctx)
-	// Two partitions can give their damaged entries the same name.
-	entries = slices.DeleteFunc(entries, func(p seckill.ParkedOrder) bool { return !isNamed(p, args[0]) })
+	entries, err := a.findParked(ctx, args[0])
 	switch {
 	case len(entries) == 0 && err != nil:
 		return err
@@ -36,6 +33,22 @@ func (a *app) discard(ctx context.Context, args []string) error {
 		return err
 	}
 	return errors.Join(a.print(map[string][]seckill.ParkedOrder{"discarded": discarded}, rows), err)
+}
+
+// findParked returns, with an error, the entries that have the name in the partitions that could be read.
+func (a *app) findParked(ctx context.Context, name string) (entries []seckill.ParkedOrder, _ error) {
+	for entry, err := range a.seckill.ParkedOrders(ctx) {
+		if err != nil {
+			return entries, err
+		}
+		if isNamed(entry, name) {
+			// An order is parked once, but two partitions can give their damaged entries the same name.
+			if entries = append(entries, entry); entry.Damaged == nil {
+				break
+			}
+		}
+	}
+	return entries, nil
 }
 
 // isNamed goes by the reason for a damaged entry, which has no order and so no ID.

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"strconv"
 	"testing"
 
 	"github.com/seckill/seckill"
@@ -56,4 +57,19 @@ func TestOrderPaidDuringTheQuestionStaysParked(t *testing.T) {
 	}
 	contains(t, asked.run(exitFailed, "discard", ann).stderr, "has changed")
 	contains(t, f.run(exitOK, "parked").stdout, ann+" tea ann confirmed")
+}
+
+func TestDiscardReadsNoFurtherThanItsOrder(t *testing.T) {
+	t.Parallel()
+	const others = 800
+	f, ann, _ := parkedOrders(t)
+	f.run(exitOK, "create", "rice", "-stock", strconv.Itoa(others))
+	for i := range others {
+		f.buy("rice", strconv.Itoa(i))
+	}
+	f.drainToParked()
+
+	if n := f.commandsOf(func() { f.run(exitOK, "discard", ann, "-yes") }); n > others {
+		t.Errorf("it takes %d commands", n)
+	}
 }

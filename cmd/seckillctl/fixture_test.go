@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/redis/rueidis"
 
 	"github.com/seckill/seckill"
 	"github.com/seckill/seckill/seckilltest"
@@ -114,4 +117,24 @@ func writeFile(t *testing.T, content string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+// commandsOf returns how many Redis runs meanwhile, those inside scripts included. It closes the application, which would add its own.
+func (f fixture) commandsOf(do func()) int {
+	f.t.Helper()
+	must(f.t, f.shop.Close(f.t.Context()))
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{f.shop.RedisAddr()}, DisableCache: true, ForceSingleClient: true})
+	must(f.t, err)
+	defer client.Close()
+	count := func() (n int) {
+		info, err := client.Do(f.t.Context(), client.B().Info().Section("stats").Build()).ToString()
+		must(f.t, err)
+		_, text, _ := strings.Cut(info, "total_commands_processed:")
+		_, err = fmt.Sscan(text, &n)
+		must(f.t, err)
+		return n
+	}
+	before := count()
+	do()
+	return count() - before
 }
