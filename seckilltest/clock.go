@@ -12,6 +12,9 @@ import (
 // sinkPatience is how long Advance waits for a sink that may be down.
 const sinkPatience = 3 * time.Second
 
+// maxStatuses is the most sales that one call of Statuses takes.
+const maxStatuses = 1000
+
 // Now reads the clock that decides sale windows and payment deadlines. It
 // starts at the real time of New, and only Advance moves it.
 func (e *Env) Now() time.Time {
@@ -39,14 +42,14 @@ func (e *Env) Advance(d time.Duration) {
 	}
 	ctx := context.Background()
 	for d > 0 && e.Now().Before(end) {
+		if _, err := e.ExpireDue(ctx); err != nil { // which also waits until what Redis has forgotten is back
+			break
+		}
 		anyWaiting, err := e.serveLines(ctx)
 		if err != nil || !e.awaitSink(ctx) || !anyWaiting {
 			break // an error comes again below
 		}
 		e.setClock(e.nextStop(end))
-		if _, err := e.ExpireDue(ctx); err != nil {
-			break
-		}
 	}
 	e.setClock(end)
 	if _, err := e.ExpireDue(ctx); err != nil {
@@ -100,12 +103,18 @@ func (e *Env) awaitSink(ctx context.Context) bool {
 
 // serveLines passes over the sales that a test has damaged, or is restoring or deleting.
 func (e *Env) serveLines(ctx context.Context) (anyWaiting bool, _ error) {
-	for sale, err := range e.Sales(ctx) {
-		if err == nil && sale.Waiting > 0 {
-			anyWaiting = true
-			_, err = e.ServeLine(ctx, sale.ID)
+	isFailure := func(err error) bool {
+		return err != nil && !errors.Is(err, seckill.ErrSaleDamaged) && !errors.Is(err, seckill.ErrSaleBusy) && !errors.Is(err, seckill.ErrSaleNotFound)
+	}
+	for ids := range slices.Chunk(salesWithPlaces(e.redis), maxStatuses) {
+		sales, err := e.Statuses(ctx, ids...)
+		for i := 0; i < len(ids) && !isFailure(err); i++ {
+			if sales[ids[i]].Waiting > 0 {
+				anyWaiting = true
+				_, err = e.ServeLine(ctx, ids[i])
+			}
 		}
-		if err != nil && !errors.Is(err, seckill.ErrSaleDamaged) && !errors.Is(err, seckill.ErrSaleBusy) && !errors.Is(err, seckill.ErrSaleNotFound) {
+		if isFailure(err) {
 			return anyWaiting, err
 		}
 	}

@@ -63,3 +63,18 @@ func TestLineStandsStillWhileTheSinkIsDown(t *testing.T) {
 	env.Advance(6 * time.Minute)
 	expect.Equal(t, "the orders", served(t, env, start), "ann expired 0s; bob pending 24h5m0s; ")
 }
+
+func TestAdvanceDoesNotReadEverySaleAtEachDeadline(t *testing.T) {
+	env := seckilltest.New(t)
+	joinWaitlist(t, env)
+	advance := func() { env.Advance(time.Second) }
+	alone := testing.AllocsPerRun(10, advance)
+
+	for i := range 200 {
+		create(t, env, seckill.Sale{ID: fmt.Sprint("rice ", i), Line: true})
+	}
+
+	if beside := testing.AllocsPerRun(10, advance); beside > 2*alone {
+		t.Errorf("it takes %v allocations beside other sales, and %v alone", beside, alone)
+	}
+}

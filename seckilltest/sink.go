@@ -17,6 +17,7 @@ import (
 type Sink struct {
 	mu     sync.Mutex
 	orders map[seckill.OrderID]seckill.Order
+	ids    map[string][]seckill.OrderID // by sale
 	sales  map[string]seckill.SavedSale
 	check  func(seckill.Order) error
 	failed bool // the last batch did, under the present check
@@ -44,10 +45,14 @@ func (s *Sink) SaveOrders(_ context.Context, orders []seckill.Order) error {
 	defer s.mu.Unlock()
 	s.failed = false
 	if s.orders == nil {
-		s.orders = make(map[seckill.OrderID]seckill.Order)
+		s.orders, s.ids = map[seckill.OrderID]seckill.Order{}, map[string][]seckill.OrderID{}
 	}
 	for _, order := range orders {
-		if saved, ok := s.orders[order.ID]; !ok || order.Supersedes(saved) {
+		saved, ok := s.orders[order.ID]
+		if !ok {
+			s.ids[order.SaleID] = append(s.ids[order.SaleID], order.ID)
+		}
+		if !ok || order.Supersedes(saved) {
 			s.orders[order.ID] = order
 		}
 	}
@@ -60,6 +65,15 @@ func (s *Sink) Orders() []seckill.Order {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.SortedFunc(maps.Values(s.orders), func(a, b seckill.Order) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+func (s *Sink) ordersOf(saleID string) (orders []seckill.Order) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range slices.Sorted(slices.Values(s.ids[saleID])) {
+		orders = append(orders, s.orders[id])
+	}
+	return orders
 }
 
 // Fail makes every batch fail with err, as in an outage. Fail(nil) ends the

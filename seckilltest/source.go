@@ -22,7 +22,7 @@ var _ seckill.SaleStore = source{}
 
 func (s source) Orders(_ context.Context, saleID string) iter.Seq2[seckill.Order, error] {
 	return func(yield func(seckill.Order, error) bool) {
-		for _, order := range s.sink.Orders() {
+		for _, order := range s.sink.ordersOf(saleID) {
 			if order.SaleID == saleID && !yield(order, nil) {
 				return
 			}

@@ -52,3 +52,21 @@ func TestSourceKeepsTheSettingsThatStand(t *testing.T) {
 		expect.Equal(t, "the sales under "+prefix, count, 1)
 	}
 }
+
+// Recovery asks for each sale in turn.
+func TestSourceReadsASaleWithoutCopyingTheOthers(t *testing.T) {
+	sink := new(seckilltest.Sink)
+	read := func() {
+		expect.Equal(t, "orders", len(expect.Collect(t, sink.Source().Orders(t.Context(), "tea"))), 1)
+	}
+	expect.Err(t, sink.SaveOrders(t.Context(), []seckill.Order{{ID: 1, SaleID: "tea"}}), nil)
+	alone := testing.AllocsPerRun(100, read)
+
+	for id := range seckill.OrderID(2000) {
+		expect.Err(t, sink.SaveOrders(t.Context(), []seckill.Order{{ID: 2 + id, SaleID: "rice"}}), nil)
+	}
+
+	if beside := testing.AllocsPerRun(100, read); beside > alone+2 {
+		t.Errorf("it takes %v allocations beside another sale, and %v alone", beside, alone)
+	}
+}

@@ -2,6 +2,8 @@ package seckilltest
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +24,8 @@ func partitionsIn(redis *miniredis.Miniredis) (found []partition) {
 	}
 	return found
 }
+
+func (p partition) key(name string) string { return strings.TrimSuffix(string(p), "state") + name }
 
 // The words of a partition's head.
 const (
@@ -52,7 +56,7 @@ type deadline struct {
 }
 
 func (p partition) deadlines(redis *miniredis.Miniredis) (found []deadline) {
-	due, _ := redis.SortedSet(strings.TrimSuffix(string(p), "state") + "due") // a test may have removed it
+	due, _ := redis.SortedSet(p.key("due")) // a test may have removed it
 	hasSink := redis.HGet(string(p), "#sink") != ""
 	for member, ms := range due {
 		if member != "" && strings.Contains("0123456789abcdefL", member[:1]) {
@@ -61,6 +65,20 @@ func (p partition) deadlines(redis *miniredis.Miniredis) (found []deadline) {
 		}
 	}
 	return found
+}
+
+// salesWithPlaces returns the IDs of those in whose lines somebody waits, under any key prefix, sorted.
+func salesWithPlaces(redis *miniredis.Miniredis) []string {
+	ids := map[string]bool{}
+	for _, p := range partitionsIn(redis) {
+		index, _ := redis.SortedSet(p.key("lines")) // a test may have removed it
+		for member := range index {
+			if id, label, _ := strings.Cut(member, "\x00o"); label != "" && !strings.Contains(id, "\x00") {
+				ids[id] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(ids))
 }
 
 // scriptArgs are those of EVAL: the script, the number of keys, the keys, and then ARGV.
