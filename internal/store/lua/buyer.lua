@@ -4,6 +4,8 @@
 -- hash of the order's key, or 'L' if the line made the order. An order without a key has none. Nor has the first, which
 -- is always read, so that all the newcomers in a block can share one entry.
 
+local FEW_ORDERS = 8
+
 local loaded_buyers
 function buyers()
   if loaded_buyers then return loaded_buyers end
@@ -18,11 +20,21 @@ function buyers()
     return find(key, LINE_KEY_PREFIX, 1, true) == 1 and ':L' or ':' .. sub(redis.sha1hex(key), 1, 4)
   end
 
-  -- `stored` is the entry as the run first read it, if it has. It fills `buyer`, if given, since a new table is costly.
+  -- Lua goes through all of a string to make it. So a long entry is read once in a run, and written once, at its end.
+  local regulars = {} -- by field
+  flushers = flushers or {}
+  flushers[#flushers + 1] = function()
+    for field, buyer in pairs(regulars) do
+      if buyer.changed then changed[field] = format('%d %d', buyer.held, buyer.orders) .. buyer.blocks .. buyer.added end
+    end
+  end
+
+  -- `stored` is the entry as the run first read it, if it has. It may fill `buyer`, if given, since a new table is costly.
   local function read(field, stored, buyer)
     local entry_text, held, orders, blocks = changed[field] or stored, 0, 0, ''
     if entry_text == nil then entry_text = get(field) end
     if entry_text then
+      if regulars[field] then return regulars[field] end
       held, orders, blocks = match(entry_text, '^([0-9]+) ([0-9]+)()')
       if held then
         held, orders, blocks = held + 0, orders + 0, sub(entry_text, blocks)
@@ -30,8 +42,12 @@ function buyers()
         held, orders, blocks = math.huge, 0, '' -- unreadable, so it allows nothing
       end
     end
-    if not buyer then return {field = field, held = held, orders = orders, blocks = blocks} end
-    buyer.field, buyer.held, buyer.orders, buyer.blocks = field, held, orders, blocks
+    if not buyer or orders > FEW_ORDERS then
+      buyer = {field = field, held = held, orders = orders, blocks = blocks, added = ''}
+      if orders > FEW_ORDERS then regulars[field] = buyer end
+    else
+      buyer.field, buyer.held, buyer.orders, buyer.blocks, buyer.added = field, held, orders, blocks, ''
+    end
     return buyer
   end
 
@@ -39,20 +55,25 @@ function buyers()
   local function add_units(buyer, units)
     local held, orders = buyer.held + units, buyer.orders
     held = held < 0 and 0 or held > 2 ^ 52 and 2 ^ 52 or held
+    buyer.held = held
+    if orders > FEW_ORDERS and regulars[buyer.field] then
+      buyer.changed = true
+      return
+    end
     if held ~= last_held or orders ~= last_orders then last_held, last_orders, last_counts = held, orders, format('%d %d', held, orders) end
-    buyer.held, changed[buyer.field] = held, last_counts .. buyer.blocks
+    changed[buyer.field] = last_counts .. buyer.blocks .. buyer.added
   end
 
   -- Adds the order that has an index among a block's records.
   local function add_order(buyer, units, name, records, index)
-    buyer.blocks = buyer.blocks .. ' ' .. name .. (buyer.orders > 0 and tag_of(key_in(records, index)) or '')
+    buyer.added = buyer.added .. ' ' .. name .. (buyer.orders > 0 and tag_of(key_in(records, index)) or '')
     buyer.orders = buyer.orders + 1
     add_units(buyer, units)
   end
 
   -- Calls visit with the key and the event of each of a buyer's orders that may have the tag, until it returns a value.
   local function each_tagged(sale, buyer, tag, visit)
-    local user, names = sub(buyer.field, #sale.id + 3), buyer.blocks
+    local user, names = sub(buyer.field, #sale.id + 3), buyer.blocks .. buyer.added
     local name, searched = match(names, '^ ([^ :]+)'), 1
     while name do
       local block = get(name) or ''
