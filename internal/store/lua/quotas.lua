@@ -5,12 +5,13 @@
 -- used is the units that orders hold. uses is how many orders and places need the field, which goes with the last.
 -- If the sale owns the name, givenAt is 'own', and the limit is the settings' max less all that was written off.
 -- Otherwise max is the latest that a call gave, and the limit is that less the write-offs since, which are listed so
--- that a merge can bring the two in any order. A '-' in front marks a merged limit that nothing uses yet, which the
--- sweep removes after a while.
+-- that a merge can bring the two in any order. In a long list the first item stands for many. A '-' in front marks
+-- a merged limit that nothing uses yet, which the sweep removes after a while.
 --
 -- An order's *claims* are a flat list, with three items for each of its quotas: the field, the units, and the Max.
 
 local LIMIT_KEPT_MS = 600000
+local LISTED_BYTES = 512 -- of write-offs
 
 local loaded_quotas
 function quotas()
@@ -165,6 +166,21 @@ function quotas()
 
   function Q.take(claims) Q.add(claims, 1, 1) end
 
+  -- Sums up the older half of a list of write-offs, under the latest of their times. A merge may then count some against a
+  -- Max that came after them, and so errs towards a lower limit, until the next call gives its own.
+  local function shorten(list)
+    local cut, latest, sum = find(list, ' ', #list - LISTED_BYTES / 2, true), 0, 0
+    for at, units in string.gmatch(sub(list, 1, cut - 1), '(%d+):(%d+)') do latest, sum = math.max(latest, at + 0), sum + units end
+    return format(' %d:%d', latest, sum) .. sub(list, cut)
+  end
+
+  local function without(list, item, at, units)
+    local rest, removed = string.gsub(list .. ' ', item .. ' ', ' ', 1)
+    local first_at, first_units, others = match(list, '^ (%d+):(%d+)(.*)')
+    if removed == 1 or not first_at or at > first_at + 0 then return sub(rest, 1, -2) end
+    return format(' %s:%d', first_at, math.max(first_units - units, 0)) .. others
+  end
+
   -- Takes an order's units out of its quotas' limits, as of a time, or with a sign of -1 puts them back.
   function Q.write_off(sale, claims, sign, at, is_now)
     for i = 1, #claims, 3 do
@@ -173,11 +189,8 @@ function quotas()
       if quota.given_at ~= 'own' then
         local given_at = quota.given_at and quota.given_at + 0 or 0
         local item = format(' %d:%d', is_now and math.max(at, given_at) or at, units)
-        if sign < 0 then
-          quota.later = sub(string.gsub(quota.later .. ' ', item .. ' ', ' ', 1), 1, -2)
-        elseif is_now or at >= given_at then
-          quota.later = quota.later .. item
-        end
+        if is_now or at >= given_at then quota.later = sign > 0 and quota.later .. item or without(quota.later, item, at, units) end
+        if #quota.later > LISTED_BYTES then quota.later = shorten(quota.later) end
       end
       update_limit(sale, claims[i], quota)
     end
