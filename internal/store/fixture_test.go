@@ -82,3 +82,11 @@ func readOrders(t *testing.T, p store.Partition, saleID string) (orders []model.
 	}), nil)
 	return orders
 }
+
+func buyOne(t *testing.T, p store.Partition, purchase model.Purchase) model.ID {
+	t.Helper()
+	verdicts, _, err := p.Purchase(ctx, []model.Purchase{purchase})
+	expect.Err(t, err, nil)
+	expect.Equal(t, "the verdict", verdicts[0].Code, store.OK)
+	return verdicts[0].ID
+}

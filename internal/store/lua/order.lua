@@ -49,7 +49,7 @@ local function move_units(sale, order, from, was_written_off, to, written_off)
   if off ~= 0 then write_off(sale, off * order.quantity) end
   local claims = find(order.record, '\253', 1, true) and quotas().claims_in(sale, order.record)
   if claims then quotas().add(claims, held, uses) end
-  if claims and off ~= 0 then quotas().write_off(sale, claims, off, order.updated_at + 0, order.updated_at == now_text) end
+  if claims and off ~= 0 then quotas().write_off(sale, claims, off, order.updated_at + 0, not (from and to)) end
   if held == 0 then return nil end
 
   local buyer = buyers().read(BUYER .. sale.id .. '\0' .. order.user)

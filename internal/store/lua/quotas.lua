@@ -5,13 +5,13 @@
 -- used is the units that orders hold. uses is how many orders and places need the field, which goes with the last.
 -- If the sale owns the name, givenAt is 'own', and the limit is the settings' max less all that was written off.
 -- Otherwise max is the latest that a call gave, and the limit is that less the write-offs since, which are listed so
--- that a merge can bring the two in any order. In a long list the first item stands for many. A '-' in front marks
--- a merged limit that nothing uses yet, which the sweep removes after a while.
+-- that a merge can bring the two in any order. A '-' in front marks a merged limit that nothing uses yet, which the
+-- sweep removes after a while.
 --
 -- An order's *claims* are a flat list, with three items for each of its quotas: the field, the units, and the Max.
 
 local LIMIT_KEPT_MS = 600000
-local LISTED_BYTES = 512 -- of write-offs
+local TIMES_LISTED = 16
 
 local loaded_quotas
 function quotas()
@@ -41,13 +41,42 @@ function quotas()
 
   local function name_of(sale, field) return sub(field, #sale.id + 3) end
 
-  -- Works out the limit again, after max or the write-offs have changed. A raise goes first to those who wait.
-  local function update_limit(sale, field, quota)
-    local limit = quota.max
-    if quota.given_at == 'own' then limit = limit - quota.off end
-    for units in string.gmatch(quota.later, ':(%d+)') do limit = limit - units end
+  -- A raise goes first to those who wait.
+  local function set_limit(sale, field, quota, limit)
     if limit > quota.limit and sale.has_waiting then line().wake(sale, QUOTA .. name_of(sale, field)) end
     quota.limit, quota.changed = math.max(limit, 0), true
+  end
+
+  local function join(items, separator) -- miniredis cannot join a long list at once
+    local text = ''
+    for first = 1, #items, FIELDS_AT_A_TIME do
+      text = text .. separator .. table.concat(items, separator, first, math.min(first + FIELDS_AT_A_TIME - 1, #items))
+    end
+    return text
+  end
+
+  -- The list of write-offs may be long, so a run notes its own in `offs`, by time, and this works out the list and the limit at
+  -- its end. Where no merge is under way, no Max can yet come between the older ones, and their units go to the next time.
+  local function settle(quota)
+    local offs, times, items, carried, limit = quota.offs, {}, {}, 0, quota.max
+    for at, units in string.gmatch(quota.later, '(%d+):(%d+)') do offs[at + 0] = (offs[at + 0] or 0) + units end
+    for at in pairs(offs) do
+      if at >= (quota.given_at or 0) + 0 then times[#times + 1] = at end
+    end
+    table.sort(times)
+    for i, at in ipairs(times) do
+      carried = carried + offs[at] -- which is negative if a merge takes back one that has gone to a later time
+      if carried > 0 and (quota.is_merged or i > #times - TIMES_LISTED) then
+        items[#items + 1], limit, carried = format('%d:%d', at, carried), limit - carried, 0
+      end
+    end
+    quota.later, quota.limit = join(items, ' '), math.max(limit, 0)
+  end
+
+  -- Nothing in a merge goes by a limit, so that can wait for `settle`.
+  local function note_merge(sale, field, quota)
+    quota.offs, quota.is_merged, quota.changed = quota.offs or {}, true, true
+    if sale.has_waiting then line().wake(sale, QUOTA .. name_of(sale, field)) end
   end
 
   local limit_events = {}
@@ -78,8 +107,8 @@ function quotas()
       if quota.uses == 0 and quota.given_at ~= 'own' then
         quota.limit, quota.max, quota.given_at = max, max, now_text -- stored only if something comes to use it
       elseif (quota.limit ~= max or quota.max ~= max) and quota.given_at ~= 'own' then
-        quota.max, quota.later, quota.given_at = max, '', format('%d', math.max(now, quota.given_at + 1))
-        update_limit(sale, claims[i], quota)
+        quota.max, quota.later, quota.offs, quota.given_at = max, '', nil, format('%d', math.max(now, quota.given_at + 1))
+        set_limit(sale, claims[i], quota, max)
         remember(sale, claims[i], quota)
       end
     end
@@ -91,12 +120,8 @@ function quotas()
     if quota.given_at == 'own' then return end
     local known_at = quota.given_at and quota.given_at + 0 or -1
     if given_at < known_at or given_at == known_at and max >= quota.max then return end
-    local later = ''
-    for at, units in string.gmatch(quota.later, '(%d+):(%d+)') do
-      if at + 0 >= given_at then later = later .. ' ' .. at .. ':' .. units end
-    end
-    quota.max, quota.later, quota.given_at = max, later, format('%d', given_at)
-    update_limit(sale, field, quota)
+    quota.max, quota.given_at = max, format('%d', given_at)
+    if quota.later == '' and not quota.offs then set_limit(sale, field, quota, max) else note_merge(sale, field, quota) end
   end
 
   -- Keeps a name's limit for a while, if the merge leaves it unused: another instance may yet hand back what uses it.
@@ -124,7 +149,7 @@ function quotas()
   function Q.own(sale, field, max)
     local quota = quota_at(field)
     quota.max, quota.later, quota.given_at = max or math.max(quota.limit, 0), '', max and 'own' or now_text
-    update_limit(sale, field, quota)
+    set_limit(sale, field, quota, max and max - quota.off or quota.max)
   end
 
   -- Returns how many more units a name can give, and whether anything is known of it.
@@ -166,33 +191,18 @@ function quotas()
 
   function Q.take(claims) Q.add(claims, 1, 1) end
 
-  -- Sums up the older half of a list of write-offs, under the latest of their times. A merge may then count some against a
-  -- Max that came after them, and so errs towards a lower limit, until the next call gives its own.
-  local function shorten(list)
-    local cut, latest, sum = find(list, ' ', #list - LISTED_BYTES / 2, true), 0, 0
-    for at, units in string.gmatch(sub(list, 1, cut - 1), '(%d+):(%d+)') do latest, sum = math.max(latest, at + 0), sum + units end
-    return format(' %d:%d', latest, sum) .. sub(list, cut)
-  end
-
-  local function without(list, item, at, units)
-    local rest, removed = string.gsub(list .. ' ', item .. ' ', ' ', 1)
-    local first_at, first_units, others = match(list, '^ (%d+):(%d+)(.*)')
-    if removed == 1 or not first_at or at > first_at + 0 then return sub(rest, 1, -2) end
-    return format(' %s:%d', first_at, math.max(first_units - units, 0)) .. others
-  end
-
-  -- Takes an order's units out of its quotas' limits, as of a time, or with a sign of -1 puts them back.
-  function Q.write_off(sale, claims, sign, at, is_now)
+  -- Takes an order's units out of its quotas' limits, as of a time, or in a merge with a sign of -1 puts them back.
+  function Q.write_off(sale, claims, sign, at, is_merge)
     for i = 1, #claims, 3 do
-      local quota, units = quota_at(claims[i]), claims[i + 1]
-      quota.off = math.max(quota.off + sign * units, 0)
-      if quota.given_at ~= 'own' then
-        local given_at = quota.given_at and quota.given_at + 0 or 0
-        local item = format(' %d:%d', is_now and math.max(at, given_at) or at, units)
-        if is_now or at >= given_at then quota.later = sign > 0 and quota.later .. item or without(quota.later, item, at, units) end
-        if #quota.later > LISTED_BYTES then quota.later = shorten(quota.later) end
+      local field, quota, units = claims[i], quota_at(claims[i]), sign * claims[i + 1]
+      quota.off = math.max(quota.off + units, 0)
+      if quota.given_at == 'own' then
+        set_limit(sale, field, quota, quota.max - quota.off)
+      else
+        if is_merge then note_merge(sale, field, quota) else set_limit(sale, field, quota, quota.limit - units) end
+        local time_listed, offs = is_merge and at or math.max(at, (quota.given_at or 0) + 0), quota.offs or {}
+        quota.offs, offs[time_listed] = offs, (offs[time_listed] or 0) + units
       end
-      update_limit(sale, claims[i], quota)
     end
   end
 
@@ -245,10 +255,9 @@ function quotas()
 
   flushers = flushers or {}
   flushers[#flushers + 1] = function()
-    for first = 1, #limit_events, FIELDS_AT_A_TIME do -- miniredis cannot join a longer list
-      events = (events or '') .. '\0' .. table.concat(limit_events, '\0', first, math.min(first + FIELDS_AT_A_TIME - 1, #limit_events))
-    end
+    if limit_events[1] then events = (events or '') .. join(limit_events, '\0') end
     for field, quota in pairs(loaded) do
+      if quota.offs then settle(quota) end
       if quota.to_keep and quota.uses <= 0 and quota.given_at ~= 'own' then
         quota.is_kept = true
         call('ZADD', DUE, format('%d', now + LIMIT_KEPT_MS), ENDING_JOB .. field) -- a merge may have too many for `schedule`

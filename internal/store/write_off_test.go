@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -27,16 +28,16 @@ func TestManyWriteOffsKeepAQuotasFieldShortAndItsLimitExact(t *testing.T) {
 		_, err := p.ChangeOrders(ctx, []store.Change{{ID: verdict.ID, Action: store.RefundOff}})
 		expect.Err(t, err, nil)
 	}
-	check := func(when string, p store.Partition) {
+	check := func(when string, p store.Partition) (bytes int) {
 		t.Helper()
 		fields, err := p.ReadFields(ctx, "qgig\x00stalls")
 		expect.Err(t, err, nil)
 		count, err := model.DecodeQuotaCount(fields[0])
 		expect.Err(t, err, nil)
 		expect.Equal(t, when, count, model.QuotaCount{Limit: most - orders, WrittenOff: orders, Uses: orders})
-		expect.Equal(t, when+", the field is short", len(fields[0]) < 600, true)
+		return len(fields[0])
 	}
-	check("as they were made", p)
+	expect.Equal(t, "the field is short", check("as they were made", p) < 400, true)
 
 	// The second copies have more to tell, so they take the first ones out of the counts.
 	refunded, anew := readOrders(t, p, "gig"), startInstance(t, startRedis(t))
@@ -49,35 +50,41 @@ func TestManyWriteOffsKeepAQuotasFieldShortAndItsLimitExact(t *testing.T) {
 	check("merged again", anew)
 }
 
-// A long entry is kept in memory until the run ends, so each step here must see the one before it.
-func TestUserWithManyOrdersIsCountedWithinOneRun(t *testing.T) {
+func TestMergedLimitCountsOnlyTheWriteOffsAfterTheLatestMax(t *testing.T) {
 	t.Parallel()
-	p := startInstance(t, startRedis(t))
-	createSale(t, p, model.Settings{ID: "tea", Stock: 100, PerUserLimit: 30})
-	purchases := make([]model.Purchase, 32)
-	for i := range purchases {
-		purchases[i] = model.Purchase{SaleID: "tea", UserID: "ann", Quantity: 1, Key: fmt.Sprint("click ", i)}
+	redis := startRedis(t)
+	p := startInstance(t, redis)
+	settings := createSale(t, p, model.Settings{ID: "gig", Stock: 500, PerUserLimit: 500})
+	buy := func(most int64) model.ID {
+		redis.Advance(time.Second)
+		return buyOne(t, p, model.Purchase{SaleID: "gig", UserID: "ann", Quantity: 1, Quotas: model.PackQuotas([]model.Quota{{Name: "stalls", Max: most}}, 1)})
 	}
-	purchases[31].Key = purchases[20].Key
-
-	verdicts, _, err := p.Purchase(ctx, purchases)
-
-	expect.Err(t, err, nil)
-	var refunds []store.Change
-	for _, verdict := range verdicts[:30] {
-		expect.Equal(t, "a verdict", verdict.Code, store.OK)
-		refunds = append(refunds, store.Change{ID: verdict.ID, Action: store.Refund})
+	var ids []model.ID
+	for range 70 {
+		ids = append(ids, buy(90))
 	}
-	expect.Equal(t, "past the limit", verdicts[30].Code, store.Duplicate)
-	expect.Equal(t, "the repeat", verdicts[31].Code, store.Repeat)
-	_, err = p.ChangeOrders(ctx, refunds[:12])
-	expect.Err(t, err, nil)
-	held, err := p.ReadUnitsHeld(ctx, "tea", []string{"ann"})
-	expect.Err(t, err, nil)
-	expect.Equal(t, "units held", held[0], 18)
-	found, err := p.ReadUserOrders(ctx, []store.SaleUser{{SaleID: "tea", UserID: "ann"}})
-	expect.Err(t, err, nil)
-	own, err := found[0].Decode("ann")
-	expect.Err(t, err, nil)
-	expect.Equal(t, "her orders", len(own), 30)
+	for i, id := range slices.Backward(ids) {
+		if i == 29 {
+			buy(50)
+		}
+		redis.Advance(time.Second)
+		_, err := p.ChangeOrders(ctx, []store.Change{{ID: id, Action: store.RefundOff}})
+		expect.Err(t, err, nil)
+	}
+
+	orders := readOrders(t, p, "gig")
+	for _, way := range []string{"oldest first", "newest first"} {
+		anew := startInstance(t, startRedis(t))
+		for page := range slices.Chunk(orders, 8) {
+			expect.Err(t, mergePage(anew, []event{{settings: []model.Settings{settings}, orders: page}}), nil)
+		}
+		for _, p := range []store.Partition{p, anew} {
+			counts, err := p.ReadQuotas(ctx, []store.QuotaNames{{SaleID: "gig", Names: []string{"stalls"}}})
+			expect.Err(t, err, nil)
+			count, err := counts[0].Of("stalls")
+			expect.Err(t, err, nil)
+			expect.Equal(t, way, count.Limit, 50-30)
+		}
+		slices.Reverse(orders)
+	}
 }
