@@ -20,7 +20,7 @@ func tagOf(key string) string {
 }
 
 // ReadByKeys returns, oldest first, the sale's orders that have the user and the idempotency key of one in a page, and
-// maybe some others. It also returns the most units that one of those users holds. The tags spare it their other blocks.
+// maybe some others. It also returns the most units that one of those users holds. The tags spare it those with other keys.
 func (p Partition) ReadByKeys(ctx context.Context, saleID string, page []model.Order) (found []model.Order, mostHeld int64, err error) {
 	var wanted fields
 	var userIDs, names []string
@@ -38,8 +38,8 @@ func (p Partition) ReadByKeys(ctx context.Context, saleID string, page []model.O
 	for i, entry := range entries {
 		words := reply{items: strings.Fields(entry)}
 		mostHeld, _ = max(mostHeld, words.number()), words.text()
-		for nth, block := range words.items {
-			if name, tag, _ := strings.Cut(block, ":"); nth == 0 || slices.Contains(tags[userIDs[i]], tag) {
+		for _, block := range words.items {
+			if name, tag, _ := strings.Cut(block, ":"); tag == "" || slices.Contains(tags[userIDs[i]], tag) {
 				names = append(names, name)
 			}
 		}

@@ -71,6 +71,18 @@ function buyers()
     add_units(buyer, units)
   end
 
+  -- Tags an order whose key a merge has filled in.
+  local function add_tag(field, name, old_record, record, index)
+    local key = key_in(old_record, index) == '' and key_in(record, index)
+    if not key or key == '' then return end
+    local buyer = read(field)
+    local names = buyer.blocks .. buyer.added .. ' '
+    local _, after = find(names, ' ' .. name .. ' ', 2, true)
+    if not after then return end
+    buyer.blocks, buyer.added = sub(names, 1, after - 1) .. tag_of(key) .. sub(names, after, -2), ''
+    add_units(buyer, 0)
+  end
+
   -- Calls visit with the key and the event of each of a buyer's orders that may have the tag, until it returns a value.
   local function each_tagged(sale, buyer, tag, visit)
     local user, names = sub(buyer.field, #sale.id + 3), buyer.blocks .. buyer.added
@@ -104,6 +116,8 @@ function buyers()
     return each_tagged(sale, buyer, tag, function(its_key, event) return its_key == key and REPEAT .. event end)
   end
 
-  loaded_buyers = {read = read, add_units = add_units, add_order = add_order, each_tagged = each_tagged, find_repeat = find_repeat}
+  loaded_buyers = {
+    read = read, add_units = add_units, add_order = add_order, add_tag = add_tag, each_tagged = each_tagged, find_repeat = find_repeat,
+  }
   return loaded_buyers
 end

@@ -48,6 +48,7 @@ local function merge_order(sale, block, index, old_change, new_change)
   if old then
     if find(old.record, '\253', 1, true) then quotas().keep_known(quotas().claims_in(sale, old.record)) end
     move_units(sale, old, old.state, is_written_off(old), nil, false)
+    if new.record ~= old.record then buyers().add_tag(BUYER .. sale.id .. '\0' .. new.user, block.name, old.record, new.record, index) end
   else
     buyers().add_order(buyers().read(BUYER .. sale.id .. '\0' .. new.user), 0, block.name, new.record, index)
   end
