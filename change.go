@@ -17,6 +17,9 @@ import (
 // Confirm, Cancel and Refund are safe to repeat: the change that led to an order's present state
 // succeeds again. Any other that the state does not allow returns [ErrOrderState], together with
 // the order as it stands.
+//
+// While recovery has paused a sale its holds do not expire, and one that was overdue before the loss
+// answers every change with [ErrPaused].
 func (s *Seckiller) Confirm(ctx context.Context, id OrderID, opts ...ChangeOption) (Order, error) {
 	return s.changeOrder(ctx, "Confirm", store.Change{Action: store.Confirm}, id, opts, nil)
 }
@@ -35,7 +38,7 @@ func (s *Seckiller) Refund(ctx context.Context, id OrderID, opts ...ChangeOption
 
 // Extend moves a Pending order's deadline to until, and never earlier, so a repeat does no harm. The sink
 // gets the order again, with its new ExpiresAt. An overdue order expires instead, and that or any other
-// state returns [ErrOrderState] with the order as it stands.
+// state returns [ErrOrderState] with the order as it stands. See also [Seckiller.Confirm].
 //
 // Compute until from the order's CreatedAt: "now plus ten minutes" lets a buyer hold a unit for ever.
 func (s *Seckiller) Extend(ctx context.Context, id OrderID, until time.Time, opts ...ChangeOption) (Order, error) {

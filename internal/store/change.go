@@ -43,7 +43,7 @@ type Changed struct {
 	Event string
 }
 
-// ChangeOrders applies the changes in order, in one trip.
+// ChangeOrders makes the changes in one trip. Those of one order keep their turns.
 func (p Partition) ChangeOrders(ctx context.Context, changes []Change) (results []Changed, err error) {
 	wanted, actions := make(fields, 0, 40*len(changes)), make([]byte, 0, 2*len(changes))
 	var owners, given sparseList

@@ -75,11 +75,11 @@ local function change_one(i)
   local sale = sale_of(order.sale_id)
   if owner and owner ~= order.user or sale.fault == NOT_FOUND then return NO_ORDER, '' end
   if sale.fault then return sale.fault .. sale.id, '' end
-  local change_before = order.change
   if order.state == PENDING and was_overdue_at_stop(sale, order) then
     if is_held(sale) then return PAUSED, '' end
     expire_if_due(sale, order)
   end
+  local change_before = order.change
   local code = apply(actions[2 * i - 1] % AGAIN, sale, order, options and options.given[i])
   return code, order.change == change_before and event_of(order) or '+'
 end

@@ -74,7 +74,7 @@ local function join_all(sale, first, size, joins, nth, users_before)
       local buyer = buyers().read(fields[at + 1], found[at + 1])
       cached[field], use_in_hand = found[at], nil
       answer, used, stale = find_place(sale, user, buyer)
-      if stale then
+      if stale and not answer then
         L.end_place(sale, stale) -- those behind it move up, so the batch's positions are out of date
         is_stale = true
       end

@@ -7,7 +7,7 @@ local PENDING, EXPIRED, CANCELLED, CONFIRMED, REFUNDED = '0', '1', '2', '3', '4'
 local function parts_of_order(name, block, mark, change)
   if not block then return nil end
   local created_at, expires_at, stock, sale_id =
-    match(block, '^([0-9]+) ([0-9]+) ([0-9]+) ([^\255]*)', (find(block, ' ', 1, true) or #block) + #name + 2)
+    match(block, '^ ([0-9]+) ([0-9]+) ([0-9]+) ([^\255]*)', (find(block, ' ', 1, true) or #block) + #name + 1)
   if not sale_id then return false end
   local first = find(block, mark, 1, true)
   if not first then return nil end
