@@ -17,7 +17,7 @@ local function next_sale()
   end
   local nth, field_at, layout_at, blocks_before = unpack(sales_left[sales_read])
   sales_before, fields_read, layout_read, blocks_read = nth, field_at, layout_at - 1, blocks_before
-  claims_by_text = details and {}
+  claims_by_text = nil
   local sale = open_sale(sub(fields[field_at], 2), found[field_at])
   if not first_tick then
     sale.stop = sale.stop or NO_IDS
@@ -41,7 +41,7 @@ local function next_block(sale)
   local block = {
     name = not sale.stop and format('%x', first_tick + blocks_read) .. sale.shard, records = ARGV[FIRST_RECORDS + blocks_read],
     size = size, newcomers = newcomers, claims = details and details.claims[blocks_read + 1],
-    fields_before = fields_read, units = 0, verdicts_before = false, newcomers_verdict = false,
+    fields_before = fields_read, units = 0, newcomers_verdict = false,
   }
   fields_read, blocks_read = fields_read + size, blocks_read + 1
   return block
@@ -82,6 +82,7 @@ local function claims_of(sale, block, purchase)
   first = find(block.records, '\253', first, true)
   if not first or first > after then return false end
   local text = sub(block.records, first, after - 1)
+  claims_by_text = claims_by_text or {}
   local claims = claims_by_text[text] or quotas().claims_in(sale, text)
   claims_by_text[text] = claims
   return claims
