@@ -36,6 +36,7 @@ func TestReadOnlySessionsAreDiscarded(t *testing.T) {
 // repeat. It returns what makes room.
 func (t store) fillJournal() (makeRoom func()) {
 	t.db.SetMaxOpenConns(1) // the limits belong to a session
+	t.await("the other sessions to close", func() bool { return t.db.Stats().OpenConnections <= 1 })
 	switch t.Dialect {
 	case sqlsink.Postgres: // has no limit but the disk's
 		t.journal()
