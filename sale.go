@@ -137,14 +137,12 @@ func (s *Seckiller) readSale(ctx context.Context, saleID string) (SaleStatus, er
 	return publicStatus(sale), nil
 }
 
-const maxStatuses = 1000
-
 // Statuses is [Seckiller.Status] for up to 1,000 sales, in one trip to each partition unless they own thousands of
 // quotas. Sales that do not exist are left out. So is one that is busy or damaged, and the others then come with its error.
 func (s *Seckiller) Statuses(ctx context.Context, saleIDs ...string) (map[string]SaleStatus, error) {
 	return call(ctx, s, run.Lookups, &Event{Op: "Statuses"}, func() (map[string]SaleStatus, error) {
-		if len(saleIDs) > maxStatuses {
-			return nil, model.Invalidf("there are %d sale IDs, and the limit is %d", len(saleIDs), maxStatuses)
+		if len(saleIDs) > model.MaxStatuses {
+			return nil, model.Invalidf("there are %d sale IDs, and the limit is %d", len(saleIDs), model.MaxStatuses)
 		}
 		wanted := map[*partition][]string{}
 		for _, id := range saleIDs {

@@ -7,13 +7,11 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/model"
 )
 
 // sinkPatience is how long Advance waits for a sink that may be down.
 const sinkPatience = 3 * time.Second
-
-// maxStatuses is the most sales that one call of Statuses takes.
-const maxStatuses = 1000
 
 // Now reads the clock that decides sale windows and payment deadlines. It
 // starts at the real time of New, and only Advance moves it.
@@ -106,7 +104,7 @@ func (e *Env) serveLines(ctx context.Context) (anyWaiting bool, _ error) {
 	isFailure := func(err error) bool {
 		return err != nil && !errors.Is(err, seckill.ErrSaleDamaged) && !errors.Is(err, seckill.ErrSaleBusy) && !errors.Is(err, seckill.ErrSaleNotFound)
 	}
-	for ids := range slices.Chunk(salesWithPlaces(e.redis), maxStatuses) {
+	for ids := range slices.Chunk(salesWithPlaces(e.redis), model.MaxStatuses) {
 		sales, err := e.Statuses(ctx, ids...)
 		for i := 0; i < len(ids) && !isFailure(err); i++ {
 			if sales[ids[i]].Waiting > 0 {

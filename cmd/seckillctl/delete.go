@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/model"
 )
 
 func (a *app) delete(ctx context.Context, args []string) error {
@@ -62,14 +63,11 @@ func (a *app) deleteEnded(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var refusals error
 	if len(sales) > 0 {
 		if err := a.ask(ctx, "Delete these sales and their orders from Redis, for good?", listTable(sales)); err != nil {
 			return err
 		}
-	}
-
-	var refusals error
-	if len(sales) > 0 {
 		// A sale that has ended while the question waited was not asked about.
 		now, err := a.redisTime(ctx)
 		if err != nil {
@@ -100,9 +98,6 @@ func (a *app) deleteEnded(ctx context.Context) error {
 	return fmt.Errorf("deleted %d of %d ended sales; %w", deleted, len(sales), failure)
 }
 
-// maxStatuses is the most sales that one call of Statuses takes.
-const maxStatuses = 1000
-
 // whyKept returns the reason for each sale, which is nil for one that is gone. refusals is the error of DeleteEnded.
 func (a *app) whyKept(ctx context.Context, sales []listedSale, refusals error) map[string]error {
 	reasons := refusalsBySale(refusals)
@@ -112,7 +107,7 @@ func (a *app) whyKept(ctx context.Context, sales []listedSale, refusals error) m
 			others = append(others, sale.ID)
 		}
 	}
-	for page := range slices.Chunk(others, maxStatuses) {
+	for page := range slices.Chunk(others, model.MaxStatuses) {
 		left, err := a.seckill.Statuses(ctx, page...)
 		for _, saleID := range page {
 			if _, isLeft := left[saleID]; isLeft || err != nil { // which may be about any of them

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/model"
 )
 
 // lineRows is what a sale's table says of its line, and nothing for a sale without one.
@@ -140,7 +141,7 @@ func (a *app) listServed(ctx context.Context, saleID string) ([]entrant, error) 
 }
 
 func cameFromLine(order seckill.Order) bool {
-	return strings.HasPrefix(order.IdempotencyKey, "seckill:line:")
+	return strings.HasPrefix(order.IdempotencyKey, model.LineKeyPrefix)
 }
 
 // lot is what the draw sorts a user by, or "" while the seed is withheld.

@@ -7,10 +7,8 @@ import (
 	"slices"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/model"
 )
-
-// maxQuotaNames is the most that one call of QuotaUsed takes.
-const maxQuotaNames = 256
 
 func (a *app) quotas(ctx context.Context, args []string) error {
 	saleID, names := args[0], args[1:]
@@ -29,7 +27,7 @@ func (a *app) quotas(ctx context.Context, args []string) error {
 		}
 	}
 	used := map[string]int64{}
-	for page := range slices.Chunk(names, maxQuotaNames) {
+	for page := range slices.Chunk(names, model.MaxSaleQuotas) {
 		counts, err := a.seckill.QuotaUsed(ctx, saleID, page...)
 		if err != nil {
 			return err

@@ -22,6 +22,9 @@ const (
 	MaxSaleQuotas = 256
 )
 
+// MaxStatuses is the most sales that one call of Statuses takes.
+const MaxStatuses = 1000
+
 // MinPayWithin is the shortest time to pay. A shorter one is surely a number that was meant as seconds.
 const MinPayWithin = 100 * time.Millisecond
 
