@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/seckill/seckill/internal/batch"
@@ -93,13 +92,7 @@ func (s *Seckiller) partitionOfShard(shard int) *partition {
 // eachPartition runs work on all partitions at once, and returns the first one's error. If only some
 // fail, as when one node of a cluster is down, the error names them.
 func (s *Seckiller) eachPartition(work func(*partition) error) error {
-	failures := make([]error, len(s.partitions))
-	var running sync.WaitGroup
-	for i, p := range s.partitions {
-		running.Go(func() { failures[i] = work(p) })
-	}
-	running.Wait()
-
+	failures := run.Each(s.partitions, work)
 	var failed []string
 	for i, err := range failures {
 		if err != nil {

@@ -43,13 +43,7 @@ func New(config *conn.Config, keyPrefix string, logger *slog.Logger) *Migration 
 
 // each runs work on all the old partitions at once, and returns the first one's error.
 func (m *Migration) each(work func(oldPartition) error) error {
-	failures := make([]error, len(m.old))
-	var running sync.WaitGroup
-	for i, old := range m.old {
-		running.Go(func() { failures[i] = work(old) })
-	}
-	running.Wait()
-	return cmp.Or(failures...)
+	return cmp.Or(run.Each(m.old, work)...)
 }
 
 func (m *Migration) has(stages ...stage) bool {

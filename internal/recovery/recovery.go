@@ -185,15 +185,9 @@ func (in *Instance) AwaitRebuild(ctx context.Context, partition int) error {
 
 // leave ends the heartbeats, and takes the instance off each roll.
 func (in *Instance) leave() error {
-	failures := make([]error, len(in.members))
-	// The first goes last, since the others may wait for its heartbeat.
-	var leaving sync.WaitGroup
-	for i, m := range in.members[1:] {
-		leaving.Go(func() { failures[i+1] = m.leave(in.Scope.Alive) })
-	}
-	leaving.Wait()
-	failures[0] = in.members[0].leave(in.Scope.Alive)
-	if err := cmp.Or(failures...); err != nil {
+	leave := func(m *member) error { return m.leave(in.Scope.Alive) }
+	others := cmp.Or(run.Each(in.members[1:], leave)...) // the first goes last, since these may wait for its heartbeat
+	if err := cmp.Or(leave(in.members[0]), others); err != nil {
 		return fmt.Errorf("seckill: closed without making sure that Redis has this instance's writes: %w", err)
 	}
 	return nil
