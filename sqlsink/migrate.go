@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/seckill/seckill/internal/run"
 )
 
 // schemaVersion is the number of the last file in schema/ for each dialect.
@@ -36,12 +38,10 @@ func (s *Sink) Migrate(ctx context.Context) error {
 func (s *Sink) migrate(ctx context.Context) error {
 	err := s.upgrade(ctx)
 	for s.dialect.troubleIn(err) == locked || s.dialect.troubleIn(err) == lostRace {
-		select {
-		case <-time.After(lockWait / 2): // the host's queries queue behind a waiting ALTER TABLE, and need a turn
-			err = s.upgrade(ctx)
-		case <-ctx.Done():
+		if !run.Pause(ctx, lockWait/2) { // the host's queries queue behind a waiting ALTER TABLE, and need a turn
 			return fmt.Errorf("%w while waiting for another transaction: %w", ctx.Err(), err)
 		}
+		err = s.upgrade(ctx)
 	}
 	if err != nil {
 		return err

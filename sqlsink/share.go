@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+
+	"github.com/seckill/seckill/internal/run"
 )
 
 // share bounds how many of the pool's connections the sink uses at once. Callers take turns.
@@ -37,10 +39,7 @@ func (s *share) take(ctx context.Context) (giveBack func(), err error) {
 	s.inUse.Add(1)
 	free := sync.OnceFunc(func() {
 		s.inUse.Add(-1)
-		select {
-		case s.freed <- struct{}{}:
-		default:
-		}
+		run.Signal(s.freed)
 	})
 	stop := context.AfterFunc(ctx, free)
 	return func() {

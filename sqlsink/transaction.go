@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/seckill/seckill"
+	"github.com/seckill/seckill/internal/run"
 )
 
 const (
@@ -92,9 +93,7 @@ func (s *Sink) transact(ctx context.Context, giveUp time.Time, work func(*sessio
 		if s.dialect.troubleIn(err) != lostRace || time.Now().After(giveUp) {
 			return err
 		}
-		select {
-		case <-time.After(rand.N(pause)):
-		case <-ctx.Done():
+		if !run.Pause(ctx, rand.N(pause)) {
 			return fmt.Errorf("%w while retrying after: %w", ctx.Err(), err)
 		}
 	}
