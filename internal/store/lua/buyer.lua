@@ -112,7 +112,7 @@ function buyers()
   local function find_repeat(sale, buyer, records, index)
     local key = key_in(records, index)
     if key == '' or sale.fault then return nil end
-    local tag = buyer.orders > 1 and tag_of(key) or ':' -- which no only order has
+    local tag = buyer.orders > 1 and tag_of(key) or ':' -- a first order has no tag, so that spares the hash
     return each_tagged(sale, buyer, tag, function(its_key, event) return its_key == key and REPEAT .. event end)
   end
 

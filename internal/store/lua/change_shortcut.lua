@@ -1,6 +1,6 @@
 -- Begins a batch of changes, and makes those in which there is nothing to decide: the order is in the state that the change
--- expects, and in time, and no quota or line needs to hear of it. That is most of them. It costs Redis half of what
--- change.lua does, which gets only the others, and often ends the run before that is even defined. change.go is Go's side.
+-- expects, and in time, and no quota or line needs to hear of it. That is most of them. It costs Redis less than
+-- change.lua, which gets only the others, and often ends the run before that is even defined. change.go is Go's side.
 --
 -- FIELDS   for each change, its order's block and the field of the order's change
 -- ACTIONS  two bytes for each change: one of the numbers below, and the order's index in its block. It adds AGAIN to the

@@ -8,6 +8,8 @@ end
 -- While sales wait for their source, an order that is missing may yet come back.
 local is_rebuilding = find(epoch, 'listing', 1, true) or find(epoch, 'merging', 1, true)
 
+local function sale_id_in(block) return match(block or '', '^%S+ %S+ %d+ %d+ %d+ ([^\255]*)') end
+
 local sales_by_id = {}
 
 local function sale_of(id)

@@ -21,7 +21,7 @@ while ARGV[at] do
   local block = {name = ARGV[at], old = ARGV[at + 1], new = ARGV[at + 2], first = at + 4, last = at + 3 + 3 * ARGV[at + 3]}
   local is_current = (get(block.name) or '') == block.old
   for i = block.first, block.last, 3 do is_current = is_current and (get(block.name .. '.' .. ARGV[i]) or '') == ARGV[i + 1] end
-  block.sale = sale_of(match(block.new, '^%S+ %S+ %d+ %d+ %d+ ([^\255]*)'))
+  block.sale = sale_of(sale_id_in(block.new))
   if not is_current or NEWEST ~= '' and NEWEST ~= block.sale.newest then
     reply[4] = CONFLICT
     return commit()

@@ -58,7 +58,7 @@ elseif WHAT == 'quotas' then
   for i = FIRST_FIELD, #fields do add(sub(fields[i], 1, 1) == SALE and (sale_of(sub(fields[i], 2)).fault or OK) or found[i]) end
 elseif WHAT == 'orders' then
   for i = FIRST_FIELD, #fields, 2 do
-    local sale_id = match(found[i] or '', '^[^ ]+ [^ ]+ [0-9]+ [0-9]+ [0-9]+ ([^\255]*)')
+    local sale_id = sale_id_in(found[i])
     add(sale_id and sale_of(sale_id).fault or not sale_id and is_rebuilding and BUSY or OK)
     add(found[i])
     add(found[i + 1])

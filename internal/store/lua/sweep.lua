@@ -14,7 +14,7 @@ local expired, done, left, order_in_hand = 0, {}, {}, {}
 -- Returns when the block is next due, or nil.
 local function sweep_block(name)
   local block = get(name)
-  local sale_id = match(block or '', '^%S+ %S+ %d+ %d+ %d+ ([^\255]*)')
+  local sale_id = sale_id_in(block)
   local sale = sale_id and sale_of(sale_id)
   if not sale or sale.fault == NOT_FOUND then return nil end
   if sale.fault or is_held(sale) then return now + RECHECK_MS end
