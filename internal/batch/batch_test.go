@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -101,6 +102,8 @@ func TestSmallBatchWaitsUntilTheAnsweredCallersHaveWoken(t *testing.T) {
 }
 
 func TestFewCallersComeToShareTheirTrips(t *testing.T) {
+	// On a second processor, the sender may go in the moment between a caller's answer and its next call.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, trip/2)
 		go r.ask(t, 1, 20)
